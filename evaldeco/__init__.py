@@ -1,0 +1,46 @@
+"""Decorator-driven evals for LLM applications. Importing this loads the language alone."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from evaldeco.dsl.cached import cached
+from evaldeco.dsl.dataset import Dataset, dataset
+from evaldeco.dsl.eval_case import eval_case
+from evaldeco.dsl.options import define_config
+from evaldeco.dsl.scope import trial_number
+from evaldeco.dsl.scorer import Score, Scorer, assume, scorer
+from evaldeco.dsl.trace import Trace, log
+from evaldeco.errors import EvaldecoError
+
+if TYPE_CHECKING:
+    from evaldeco.api import EvalSummary, aevaluate, compare, evaluate, load_run
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Dataset",
+    "EvalSummary",
+    "EvaldecoError",
+    "Score",
+    "Scorer",
+    "Trace",
+    "aevaluate",
+    "assume",
+    "cached",
+    "compare",
+    "dataset",
+    "define_config",
+    "eval_case",
+    "evaluate",
+    "load_run",
+    "log",
+    "scorer",
+    "trial_number",
+]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        if name in __all__:
+            return getattr(import_module("evaldeco.api"), name)
+        raise AttributeError(f"module 'evaldeco' has no attribute {name!r}")

@@ -1,0 +1,1 @@
+"""What applications import: decorators that only tag, and calls that are free outside a run."""

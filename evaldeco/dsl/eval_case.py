@@ -1,0 +1,82 @@
+"""`eval_case`: register a function as the task of an eval."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, Unpack, overload
+
+from evaldeco.dsl.dataset import Dataset, as_datasets
+from evaldeco.dsl.options import EvalOptions
+from evaldeco.dsl.registry import EvalCase, is_task, name_of, registered, stack_of
+from evaldeco.dsl.scorer import Scorer, Scorers, as_scorers
+from evaldeco.errors import EvaldecoError, caller
+
+Task = TypeVar("Task", bound=Callable[..., Any])
+
+
+@overload
+def eval_case(
+    task: Task,
+    /,
+    *,
+    name: str | None = None,
+    data: object = None,
+    scorers: Scorers | None = None,
+    **options: Unpack[EvalOptions],
+) -> Task: ...
+@overload
+def eval_case(
+    *,
+    name: str | None = None,
+    data: object = None,
+    scorers: Scorers | None = None,
+    **options: Unpack[EvalOptions],
+) -> Callable[[Task], Task]: ...
+def eval_case(
+    task: Any = None,
+    /,
+    *,
+    name: str | None = None,
+    data: object = None,
+    scorers: Scorers | None = None,
+    **options: Unpack[EvalOptions],
+) -> Any:
+    """Register a function as an eval, and return it unchanged.
+
+    As a decorator, `data` and `scorers` join the parts stacked on the function. In a plain
+    call they replace them, so one function can be the task of several evals.
+    """
+    if task is not None:
+        registered.append(define_case(task, name, data, scorers, options))
+        return task
+
+    def decorate(task: Task) -> Task:
+        stack = stack_of(task)
+        stack.datasets[:0] = [] if data is None else as_datasets(data)
+        stack.scorers[:0] = [] if scorers is None else as_scorers(scorers)
+        return eval_case(task, name=name, **options)
+
+    return decorate
+
+
+def define_case(
+    task: Any, name: str | None, data: object, scorers: Scorers | None, options: EvalOptions
+) -> EvalCase:
+    if isinstance(task, Dataset | Scorer):
+        kind = type(task).__name__.lower()
+        raise EvaldecoError(
+            f"{caller()}: the task was turned into a {kind} by the @{kind} under @eval_case. "
+            f"To attach a {kind}, pass it: @{kind}(my_{kind})."
+        )
+    if not is_task(task):
+        raise EvaldecoError(
+            f"{caller()}: the task must be a function, not {task!r}. "
+            "To name an eval, write eval_case(name=...)."
+        )
+    stack = stack_of(task)
+    return EvalCase(
+        name=name or name_of(task),
+        task=task.__func__ if isinstance(task, staticmethod | classmethod) else task,
+        datasets=stack.datasets if data is None else as_datasets(data),
+        scorers=stack.scorers if scorers is None else as_scorers(scorers),
+        options=options,
+        place=caller(),
+    )

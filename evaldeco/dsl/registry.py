@@ -1,0 +1,51 @@
+"""The evals declared so far, and the parts stacked on each function."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from evaldeco.errors import Place
+
+if TYPE_CHECKING:
+    from evaldeco.dsl.dataset import Dataset
+    from evaldeco.dsl.options import EvalOptions
+    from evaldeco.dsl.scorer import Scorer
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Parts from top to bottom. It fills as decorators apply, so their order does not matter."""
+
+    datasets: "list[Dataset]" = field(default_factory=list)
+    scorers: "list[Scorer[..., Any]]" = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class EvalCase:
+    name: str
+    task: Callable[..., Any]
+    datasets: "list[Dataset]"
+    scorers: "list[Scorer[..., Any]]"
+    options: "EvalOptions"
+    place: Place
+
+
+registered: list[EvalCase] = []
+
+
+def stack_of(task: Any) -> Stack:
+    # An attribute, because `functools.wraps` carries it through the user's own decorators.
+    function = getattr(task, "__func__", task)
+    stack: Stack = getattr(function, "__dict__", {}).get("__evaldeco__") or Stack()
+    if isinstance(getattr(function, "__dict__", None), dict) or isinstance(function, type):
+        function.__evaldeco__ = stack
+    return stack
+
+
+def is_task(value: object) -> bool:
+    return callable(value) or isinstance(value, classmethod)
+
+
+def name_of(function: Any) -> str:
+    function = getattr(function, "func", function)  # a functools.partial
+    return getattr(function, "__name__", None) or type(function).__name__

@@ -1,0 +1,99 @@
+"""`scorer`, the part that it builds, and what a scorer may return or assume."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+from evaldeco.dsl.registry import is_task, name_of, stack_of
+from evaldeco.errors import EvaldecoError, Place, caller
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Task = TypeVar("Task", bound=Callable[..., Any])
+Scorers = Callable[..., Any] | Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
+
+
+@dataclass(frozen=True)
+class Score:
+    """A score with the reason for it."""
+
+    score: float
+    metadata: Mapping[str, Any] | None = None
+
+
+class Skipped(Exception):
+    """An `assume` was false."""
+
+
+class ScorerError(Exception):
+    """A scorer cannot give a score. The metadata, such as a judge's raw reply, is stored."""
+
+    def __init__(self, message: str, metadata: Mapping[str, Any] | None = None) -> None:
+        super().__init__(message)
+        self.metadata = metadata
+
+
+def assume(condition: object) -> None:
+    """Leave this row out of the calling scorer's mean unless the condition holds."""
+    if not condition:
+        raise Skipped
+
+
+class ScorerOptions(TypedDict, total=False):
+    name: str
+    description: str
+    threshold: float | None
+    scale: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Scorer(Generic[P, R]):
+    """Call it to score, or place it over a task to attach it."""
+
+    function: Callable[P, R]
+    place: Place
+    name: str
+    description: str = ""
+    threshold: float | None = None
+    scale: tuple[float, float] | None = None
+
+    @overload
+    def __call__(self, task: Task, /) -> Task: ...
+    @overload
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if len(args) == 1 and not kwargs and is_task(args[0]):
+            stack_of(args[0]).scorers.insert(0, self)
+            return args[0]
+        return self.function(*args, **kwargs)
+
+
+@overload
+def scorer(source: Scorer[P, R], /, **options: Unpack[ScorerOptions]) -> Scorer[P, R]: ...
+@overload
+def scorer(source: Callable[P, R], /, **options: Unpack[ScorerOptions]) -> Scorer[P, R]: ...
+@overload
+def scorer(**options: Unpack[ScorerOptions]) -> Callable[[Callable[P, R]], Scorer[P, R]]: ...
+def scorer(source: Any = None, /, **options: Unpack[ScorerOptions]) -> Any:
+    """Build a scorer from a function, or from another scorer with new options.
+
+    The function asks by parameter name for any of `input`, `output`, `expected`, `metadata`
+    and `trace`. `scale=(worst, best)` maps its result onto 0 to 1, and a row whose mapped
+    score is under `threshold` fails.
+    """
+    if source is None:
+        return lambda function: scorer(function, **options)
+    if not callable(source):
+        raise EvaldecoError(
+            f"{caller()}: a scorer is built from a function, not from {source!r}. "
+            "To name one, write scorer(name=...)."
+        )
+    if not isinstance(source, Scorer):
+        source = Scorer(source, caller(), name_of(source), (source.__doc__ or "").strip())
+    return replace(source, **options)
+
+
+def as_scorers(scorers: Scorers) -> list[Scorer[..., Any]]:
+    if isinstance(scorers, Mapping):
+        return [scorer(source, name=name) for name, source in scorers.items()]
+    return [scorer(source) for source in ([scorers] if callable(scorers) else scorers)]
