@@ -1,0 +1,29 @@
+"""A test for a regression that may be consulted after every row without raising false alarms."""
+
+# The share of its wealth that each gambler stakes on the next row falling. Bold ones find a large
+# drop soon; timid ones outlast the noise around a small one.
+_STAKES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9)
+
+
+class RegressionMonitor:
+    """A betting e-process for the null hypothesis that the mean difference is not negative.
+
+    Under that null no bet is favourable, so by Ville's inequality the chance that the gamblers
+    ever multiply their joint wealth by 1 / alpha is at most alpha. Only the mean matters, so the
+    differences may be skewed, as they are when the runs have unequal trials.
+    """
+
+    def __init__(self, alpha: float) -> None:
+        self._target = len(_STAKES) / alpha
+        self._wealth = [1.0] * len(_STAKES)
+        self._certain = False
+
+    def observe(self, difference: float) -> bool:
+        """Take one row's after minus before, in -1..1. True from when a regression is certain."""
+        if not self._certain:
+            self._wealth = [
+                wealth * (1 - stake * difference)
+                for wealth, stake in zip(self._wealth, _STAKES, strict=True)
+            ]
+            self._certain = sum(self._wealth) >= self._target
+        return self._certain
