@@ -35,7 +35,7 @@ class _Row(NamedTuple):
 
     def pulls(self) -> list[float]:
         """What each trial adds to the difference by being in the second run; those there first."""
-        scores = sorted(self.after) + sorted(self.before)
+        scores = self.after + self.before
         lowest, weight = min(scores), 1 / len(self.before) + 1 / len(self.after)
         return [(score - lowest) * weight for score in scores]
 
@@ -43,7 +43,7 @@ class _Row(NamedTuple):
 def chance_of_drop(pairs: Mapping[Pair, int], *, reverse: bool = False) -> float:
     """The chance that shuffling each row's trials gives a total difference as low as the one seen.
 
-    `reverse` swaps the runs, to test a rise.
+    `reverse` swaps the runs, to test a rise. The result does not depend on the order of the rows.
     """
     rows = _varying_rows(pairs, reverse)
     if not rows:
@@ -92,7 +92,7 @@ def _varying_rows(pairs: Mapping[Pair, int], reverse: bool) -> list[_Row]:
         if spread > TOLERANCE:
             jump = spread * (1 / n + 1 / m)
             rows.append(_Row(jump, variance, third, difference, repeats, before, after))
-    rows.sort(key=lambda row: row.jump)
+    rows.sort()
     return rows
 
 
@@ -115,7 +115,7 @@ def _split(rows: list[_Row]) -> tuple[list[_Row], list[_Row]]:
     for index, row in enumerate(rows, 1):
         variance += row.repeats * row.variance
         roughness += row.repeats * row.variance * row.jump**2
-        # Never cut between equal jumps: their order is that of the input.
+        # Never cut between equal jumps: they are ordered by the very outcome under test.
         if variance**2 >= _NORMAL_JUMPS * roughness and (
             index == len(rows) or rows[index].jump > row.jump
         ):
@@ -127,10 +127,10 @@ def _lattice(rows: Iterable[_Row]) -> float:
     """The largest step that divides every pull, by Euclid's algorithm."""
     step = 0.0
     for row in rows:
-        for pull in set(row.pulls()):
+        for pull in sorted(set(row.pulls())):
             while pull > TOLERANCE:
                 step, pull = pull, abs(remainder(step, pull))
-        if step < 1e-6:
+        if step < 1e-4:  # below this, the rounding error of each remainder outgrows TOLERANCE
             return _FINEST_STEP
     return step
 
@@ -173,17 +173,13 @@ def _lower_tail(counted: list[_Row], step: float, normal: list[_Row]) -> float:
 
     What was seen is rounded just as its shuffles are, so a coarse grid keeps the test valid.
     """
-    # Sorted in full, so that the seeded draws do not depend on the order of rows or trials.
-    deals = sorted(
-        (row.jump, len(row.after), row.pulls(), _lattice([row]))
-        for row in counted
-        for _ in range(row.repeats)
-    )
+    counted = [row for row in counted for _ in range(row.repeats)]
     random = Random(0)
-    draws = min(20_000, max(200, _SAMPLING_WORK // (1 + sum(deal[1] for deal in deals))))
+    draws = min(20_000, max(200, _SAMPLING_WORK // (1 + sum(len(row.after) for row in counted))))
     totals = {0: 1.0}  # by steps above the total that was seen
-    for _, size, pulls, unit in deals:
-        ticks = [round(pull / unit) for pull in pulls]
+    for row in counted:
+        size, unit = len(row.after), _lattice([row])
+        ticks = [round(pull / unit) for pull in row.pulls()]
         sums = _every_sum(ticks, size) or _sampled_sums(ticks, size, draws, random)
         ways, seen = sum(sums.values()), round(sum(ticks[:size]) * unit / step)
         outcomes: defaultdict[int, float] = defaultdict(float)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import comb, fsum, log, sqrt
+from math import comb, fsum, hypot, log, sqrt
 from typing import Literal
 
 from evaldeco.analysis.permutation import (
@@ -12,15 +12,16 @@ from evaldeco.analysis.permutation import (
     difference_variance,
     normal_cdf,
 )
+from evaldeco.records.runs import ScorerStats
 
 __all__ = [
     "ALPHA",
-    "TOLERANCE",
     "Pair",
     "PairedTest",
     "Verdict",
     "detectable_drop",
     "paired_test",
+    "unpaired_test",
     "verdicts",
 ]
 
@@ -43,6 +44,7 @@ class PairedTest:
 
 def paired_test(pairs: Mapping[Pair, int]) -> PairedTest:
     """Test a count of rows by their (before, after) trial scores, in the direction they moved."""
+    pairs = _with_sorted_trials(pairs)
     rows = sum(pairs.values())
     if not rows:
         return PairedTest(None, None, 1.0, moved=False, pairs=pairs)
@@ -61,6 +63,24 @@ def paired_test(pairs: Mapping[Pair, int]) -> PairedTest:
         moved=moved,
         pairs=pairs,
     )
+
+
+def unpaired_test(before: ScorerStats, after: ScorerStats) -> PairedTest:
+    """Test whole means, for runs with no row in common, as if rows were shuffled between them."""
+    if before.mean is None or after.mean is None:
+        return PairedTest(None, None, 1.0, moved=False, pairs={})
+    delta = after.mean - before.mean
+    stderr = None
+    if before.stderr is not None and after.stderr is not None:
+        stderr = hypot(before.stderr, after.stderr)
+    if abs(delta) <= TOLERANCE:
+        return PairedTest(0.0, stderr, 1.0, moved=False, pairs={})
+    weight = 1 / before.scored + 1 / after.scored
+    within = sum((run.stderr or 0) ** 2 * run.scored * (run.scored - 1) for run in (before, after))
+    variance = (within * weight + delta**2) / (before.scored + after.scored - 1)
+    # The rows are not at hand, so correct for continuity as if each scored 0 or 1.
+    p_value = normal_cdf((weight / 2 - abs(delta)) / sqrt(variance))
+    return PairedTest(delta, stderr, p_value, moved=True, pairs={})
 
 
 def verdicts(tests: Sequence[PairedTest]) -> list[Verdict]:
@@ -90,7 +110,7 @@ def detectable_drop(test: PairedTest, scorer_count: int) -> float | None:
     """A drop in the mean that this suite would call `regressed` at least 80% of the time.
 
     It assumes the drop that is hardest to see, in which a random share of the rows or trials falls
-    to 0. None if not even a fall of every row to 0 would be significant.
+    to 0. None if not even a fall of every row to 0 would be significant, or no row is paired.
     """
     alpha = ALPHA / scorer_count
     if _log_p_of_collapse(test.pairs) > log(alpha) + TOLERANCE:
@@ -118,6 +138,17 @@ def detectable_drop(test: PairedTest, scorer_count: int) -> float | None:
         share = (missed + caught) / 2
         missed, caught = (missed, share) if detected(share) else (share, caught)
     return caught * height / sum(test.pairs.values())
+
+
+def _with_sorted_trials(pairs: Mapping[Pair, int]) -> dict[Pair, int]:
+    """The order in which trials finished must not reach the seeded draws or the rounding."""
+    merged: dict[Pair, int] = {}
+    for pair, count in pairs.items():
+        before, after = pair
+        if len(before) > 1 or len(after) > 1:
+            pair = tuple(sorted(before)), tuple(sorted(after))
+        merged[pair] = merged.get(pair, 0) + count
+    return merged
 
 
 def _log_p_of_collapse(pairs: Mapping[Pair, int]) -> float:
