@@ -10,6 +10,7 @@ from evaldeco.dsl.options import define_config
 from evaldeco.dsl.scope import trial_number
 from evaldeco.dsl.scorer import Score, Scorer, assume, scorer
 from evaldeco.dsl.trace import Trace, log
+from evaldeco.dsl.usage import record_usage
 from evaldeco.errors import EvaldecoError
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ __all__ = [
     "evaluate",
     "load_run",
     "log",
+    "record_usage",
     "scorer",
     "trial_number",
 ]

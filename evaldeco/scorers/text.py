@@ -1,12 +1,16 @@
 """Scorers that compare text."""
 
 import functools
-from collections.abc import Callable
+import re
+from collections import Counter
+from collections.abc import Callable, Collection
 from typing import Any
 
 from evaldeco.dsl.row import MISSING
-from evaldeco.dsl.scorer import ScorerError, scorer
-from evaldeco.scorers.values import as_data, as_list, as_text, required
+from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
+from evaldeco.errors import EvaldecoError, caller
+from evaldeco.scorers.building import adjustable, check_option
+from evaldeco.scorers.values import as_data, as_items, as_list, as_text, required, zero
 
 
 @scorer
@@ -36,3 +40,82 @@ def contains(output: Any, expected: Any = MISSING) -> bool:
         raise ScorerError("the expected text is empty, and every output would contain it.")
     text = as_text(output).casefold()
     return all(each in text for each in wanted)
+
+
+def regex(pattern: str | re.Pattern[str], *, flags: int = 0) -> Scorer[..., Score]:
+    """Build a scorer that searches the output for a pattern. Anchor it to match the whole."""
+    source = getattr(pattern, "pattern", pattern)
+    flags = int(flags | getattr(pattern, "flags", 0))
+    check_option(isinstance(source, str) and source, r'regex needs a pattern: regex(r"\d+").')
+    try:
+        re.compile(source, flags)
+    except re.error as error:
+        raise EvaldecoError(f"{caller()}: {source!r} is not a valid pattern: {error}.") from None
+
+    def regex(output: Any) -> Score:
+        found = re.search(source, as_text(output), flags)
+        return Score(1.0, {"match": found[0]}) if found else zero(f"no match for {source}")
+
+    return scorer(regex, description=f"The output matches {source}")
+
+
+@adjustable
+def one_of(choices: Collection[Any] | None = None) -> Scorer[..., Score]:
+    usage = 'one_of takes a list of choices: one_of(["yes", "no"]).'
+    check_option(choices is None or (not isinstance(choices, str) and len(choices)), usage)
+    fixed = None if choices is None else tuple(map(as_text, choices))
+
+    def one_of(output: Any, expected: Any = MISSING) -> Score:
+        """The output is one of the allowed answers, whatever its case and outer spaces."""
+        allowed = fixed or tuple(map(as_text, as_items(required(expected))))
+        if not allowed:
+            raise ScorerError("the expected list of answers is empty.")
+        answer = as_text(output).strip().casefold()
+        if any(answer == each.strip().casefold() for each in allowed):
+            return Score(1.0)
+        return zero(f"not one of {as_text(allowed)}")
+
+    return scorer(one_of)
+
+
+@scorer
+def token_f1(output: Any, expected: Any = MISSING) -> Score:
+    """F1 of the words shared with the expected text, or with the closest of a list."""
+    references = as_list(required(expected))
+    if not references:
+        raise ScorerError("the expected list of answers is empty.")
+    words = _words(as_text(output))
+    return max((_f1(words, _words(as_text(each))) for each in references), key=lambda s: s.score)
+
+
+def _f1(given: Counter[str], wanted: Counter[str]) -> Score:
+    if not given or not wanted:
+        return Score(float(given == wanted))
+    shared = (given & wanted).total()
+    return Score(
+        2 * shared / (given.total() + wanted.total()),
+        {"precision": shared / given.total(), "recall": shared / wanted.total()},
+    )
+
+
+def _words(text: str) -> Counter[str]:
+    words = text.casefold().translate(_SPELLING).split()
+    # "A" alone is an answer, not an article.
+    return Counter([word for word in words if word not in ("a", "an", "the")] or words)
+
+
+class _Spelling(dict[int, str]):
+    """A translation table that drops punctuation and sets Chinese and Japanese signs apart."""
+
+    def __missing__(self, code: int) -> str:
+        from unicodedata import category, name
+
+        sign = chr(code)
+        if category(sign).startswith("P") or sign in "$+<=>^`|~":
+            sign = ""
+        elif name(sign, "").startswith(("CJK", "HIRAGANA", "KATAKANA")):
+            sign = f" {sign} "
+        return self.setdefault(code, sign)
+
+
+_SPELLING = _Spelling()

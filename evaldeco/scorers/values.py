@@ -2,10 +2,11 @@
 
 import functools
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from evaldeco.dsl.row import MISSING
-from evaldeco.dsl.scorer import ScorerError
+from evaldeco.dsl.scorer import Score, ScorerError
 
 
 def required(expected: Any, *, allow_none: bool = False) -> Any:
@@ -45,6 +46,37 @@ def as_list(value: Any) -> list[Any]:
     return data if isinstance(data, list) else [] if data is None else [data]
 
 
+def as_items(value: Any) -> list[Any]:
+    """Like `as_list`, and a list or object written as JSON, as in a CSV cell, is read."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        with suppress(ValueError):
+            value = parse_json(value)
+    return [] if isinstance(value, str) and not value.strip() else as_list(value)
+
+
+def parse_json(text: str) -> Any:
+    """Raises ValueError for anything but strict JSON."""
+    try:
+        return _strict_decoder()(text)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+
+
+def zero(reason: str) -> Score:
+    """A malformed output is the app's fault. As an error it would leave the mean, and raise it."""
+    return Score(0.0, {"reason": reason})
+
+
+@functools.cache
+def _strict_decoder() -> Callable[[str], Any]:
+    import json
+
+    def refuse(constant: str) -> None:
+        raise ValueError(f"{constant} is not a JSON value")
+
+    return json.JSONDecoder(parse_constant=refuse).decode
+
+
 @functools.cache
 def _to_builtins() -> Callable[[Any], Any]:
     import msgspec
@@ -57,7 +89,9 @@ def _unpack(value: Any) -> Any:
         return value.model_dump(mode="json")
     if hasattr(value, "tolist"):
         return value.tolist()
-    for scalar in (str, int, float):
-        if isinstance(value, scalar):
-            return scalar(value) if scalar is not str else "".join(value)
-    return vars(value) if getattr(value, "__dict__", None) else "".join(str(value))
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, int | float):
+        return value + 0
+    fields = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
+    return fields or str(value)

@@ -1,0 +1,118 @@
+"""A trial's model calls, each counted once and priced, however many ways it was seen."""
+
+import functools
+from _thread import allocate_lock
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from evaldeco.dsl.scope import TrialScope
+from evaldeco.dsl.trace import Usage, trace_of
+
+
+@dataclass(eq=False)
+class Step:
+    """An open span, with the calls counted inside it so far."""
+
+    parent: "Step | None"
+    inside: list[Usage] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sighting:
+    usage: Usage
+    response_id: str | None
+    index: int | None
+    """Its place among the counted calls. A span that sums other calls has none."""
+
+
+class Ledger:
+    """The calls of one trial's task, or of its scorers. A call reported by `record_usage` pairs
+    with at most one span that has its counts, so equal calls are still counted apart."""
+
+    def __init__(self, calls: list[Usage]) -> None:
+        self._calls = calls
+        self._unpaired: dict[tuple[bool, int], list[_Sighting]] = {}
+        self._lock = allocate_lock()
+
+    def add(
+        self, usage: Usage, response_id: str | None, step: Step | None, *, from_span: bool
+    ) -> None:
+        usage = priced(usage)
+        with self._lock:
+            twin = self._take_twin(usage, response_id, not from_span)
+            if twin is None:
+                self._remember(_Sighting(usage, response_id, len(self._calls)), from_span)
+                self._calls.append(usage)
+                while step:
+                    step.inside.append(usage)
+                    step = step.parent
+            elif twin.index is not None:
+                reported, traced = (twin.usage, usage) if from_span else (usage, twin.usage)
+                model = reported.model or traced.model
+                self._calls[twin.index] = priced(replace(reported, model=model))
+
+    def add_echo(self, usage: Usage, step: Step) -> None:
+        """Note a span that only repeats, or sums, the calls already counted inside it."""
+        with self._lock:
+            if len(step.inside) > 1:  # the app may go on to report the same sum
+                self._remember(_Sighting(usage, None, None), from_span=True)
+            else:  # a reported call has met its span, and must not pair with a later one
+                self._take_twin(usage, None, from_span=False)
+
+    def _remember(self, sighting: _Sighting, from_span: bool) -> None:
+        self._unpaired.setdefault((from_span, sighting.usage.output_tokens), []).append(sighting)
+
+    def _take_twin(self, usage: Usage, id: str | None, from_span: bool) -> _Sighting | None:
+        candidates = self._unpaired.get((from_span, usage.output_tokens), [])
+        for each in reversed(candidates):
+            other_response = id and each.response_id and id != each.response_id
+            if not other_response and _input_counts(usage) & _input_counts(each.usage):
+                candidates.remove(each)
+                return each
+        return None
+
+
+def ledger_of(scope: TrialScope) -> Ledger:
+    trace = trace_of(scope)
+    name, calls = ("judge_ledger", trace.judge_usage) if scope.scoring else ("ledger", trace.usage)
+    ledger: Ledger = vars(scope).get(name) or vars(scope).setdefault(name, Ledger(calls))
+    return ledger
+
+
+def current_step(scope: TrialScope) -> Step | None:
+    """The innermost open span. Span capture leaves the way to find it on the scope."""
+    recorder = vars(scope).get("spans")
+    return recorder.current_step() if recorder else None
+
+
+def _input_counts(usage: Usage) -> set[int]:
+    """Instrumentations disagree on whether the input count includes the cache."""
+    uncached = usage.input_tokens - usage.cached_tokens
+    return {usage.input_tokens, uncached, uncached - usage.cache_write_tokens}
+
+
+def priced(usage: Usage) -> Usage:
+    if usage.cost is not None or not (usage.model and usage.tokens_known and _price_list()):
+        return usage
+    prices = _price_list()
+    tokens = prices.Usage(
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cached_tokens or None,
+        cache_write_tokens=usage.cache_write_tokens or None,
+    )
+    try:
+        # "litellm" names no vendor: it reads both "gpt-4o" and "openai/gpt-4o".
+        price = prices.calc_price(tokens, usage.model, provider_id="litellm")
+    except (LookupError, ValueError):
+        return usage
+    return replace(usage, cost=float(price.total_price))
+
+
+@functools.cache
+def _price_list() -> Any:
+    try:
+        import genai_prices
+    except ImportError:
+        return None
+    return genai_prices

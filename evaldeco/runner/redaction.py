@@ -1,0 +1,74 @@
+"""Keeps credentials out of stored spans. Instrumentations record headers and URLs unasked."""
+
+import functools
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+REDACTED = "[redacted]"
+
+_SECRET = (
+    r"authorization|cookies?|password|passwd|secret|credentials?|connection[_.-]?string"
+    r"|(?:api|access|secret|private|subscription)[_.-]?key"
+    r"|(?:access|auth|api|bearer|id|refresh|security|session)[_.-]?token"
+)
+_SECRET_NAME = re.compile(
+    rf"(?:{_SECRET})$|(?:^|[_.-])headers?(?:\.|$)|(?:^|\.)token$|^url\.query$|command_(?:args|line)$",
+    re.IGNORECASE,
+)
+_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
+_URL_NAMES = {"url.full", "http.url", "http.target"}
+# Each is a word to look for first, which is far quicker, and a pattern whose group 1 is kept.
+_SECRETS_IN_TEXT = [
+    (("bearer ",), r"(bearer )(?=[\w.~+/-]*\d|[\w.~+/-]{20})[\w.~+/=-]{8,}"),
+    (("sk-",), r"()\bsk-[\w-]{20,}"),
+    (("://",), r"(://)[^\s/@\"']+(?=@)"),
+    (("=",), rf"([?&][\w-]{{0,30}}?(?:{_SECRET}|key|token|sig|signature)=)[^\s&\"'\\]+"),
+    (
+        ("authoriz", "cookie", "passw", "secret", "credential", "connection", "key", "token"),
+        rf"((?:{_SECRET})\\?[\"']\s*:\s*\\?([\"']))(?:(?!\\?\2)[^\n])+",
+    ),
+]
+_PATTERNS = [(words, re.compile(pattern, re.IGNORECASE)) for words, pattern in _SECRETS_IN_TEXT]
+
+
+class Redactor:
+    def __init__(self) -> None:
+        # Short values, such as "true" or a local server's "unused", are also ordinary words.
+        values = (os.environ[name] for name in os.environ if _is_secret_variable(name))
+        self._keys = [value for value in values if len(value) >= 16]
+
+    def fields(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
+        return {
+            name: self._value(str(value).partition("?")[0] if name in _URL_NAMES else value)
+            for name, value in attributes.items()
+            if not _is_secret_name(name)
+        }
+
+    def text(self, text: str) -> str:
+        text = str(text)
+        for key in self._keys:
+            text = text.replace(key, REDACTED)
+        lowered = text.lower()
+        for words, pattern in _PATTERNS:
+            if any(word in lowered for word in words):
+                text = pattern.sub(rf"\1{REDACTED}", text)
+        return text
+
+    def _value(self, value: Any) -> Any:
+        if isinstance(value, Mapping):
+            return self.fields(value)
+        if isinstance(value, list | tuple):
+            return [self._value(each) for each in value]
+        return self.text(value) if isinstance(value, str) else value
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(name))
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_secret_variable(name: str) -> bool:
+    return bool(_SECRET_VARIABLE.search(name.upper()))

@@ -1,0 +1,45 @@
+"""`agreement`: how far a judge's verdicts match labels that you trust."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+from evaldeco.scorers.building import check_option
+from evaldeco.scorers.values import as_text
+
+NO_VERDICT = "(no verdict)"
+
+
+class Agreement(NamedTuple):
+    rows: int
+    observed: float
+    """The share of rows where the verdict is the label."""
+    kappa: float | None
+    """Cohen's kappa. None where both sides only ever say one and the same thing."""
+    confusion: dict[tuple[str, str], int]
+    """Rows by (label, verdict)."""
+
+    def __str__(self) -> str:
+        kappa = "undefined" if self.kappa is None else f"{self.kappa:.2f}"
+        lines = [f"agreement {self.observed:.1%} on {self.rows} rows, Cohen's kappa {kappa}"]
+        lines += [f"  labelled {a}, judged {b}: {n}" for (a, b), n in self.confusion.items()]
+        return "\n".join(lines)
+
+
+def agreement(labels: Iterable[Any], verdicts: Iterable[Any]) -> Agreement:
+    """Compare row by row, as text in any case. A verdict of None counts as a disagreement."""
+    truth = [as_text(label).strip().casefold() for label in labels]
+    judged = [as_text(verdict).strip().casefold() or NO_VERDICT for verdict in verdicts]
+    rows = len(truth)
+    check_option(
+        rows == len(judged) > 0,
+        f"agreement needs a verdict for each label, not {len(judged)} for {rows}.",
+    )
+    if "" in truth:
+        check_option(False, f"row {truth.index('') + 1} has no label.")
+    confusion = Counter(zip(truth, judged, strict=True))
+    same = sum(count for (label, verdict), count in confusion.items() if label == verdict)
+    given = Counter(judged)
+    by_chance = sum(count * given[label] for label, count in Counter(truth).items())
+    kappa = (same * rows - by_chance) / (rows**2 - by_chance) if by_chance < rows**2 else None
+    return Agreement(rows, same / rows, kappa, dict(sorted(confusion.items())))

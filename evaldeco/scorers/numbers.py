@@ -1,0 +1,84 @@
+"""`numeric`: the last number in a text, compared in decimal arithmetic."""
+
+import functools
+import re
+from collections import deque
+from typing import TYPE_CHECKING, Any
+
+from evaldeco.dsl.row import MISSING
+from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
+from evaldeco.scorers.building import adjustable, check_option
+from evaldeco.scorers.values import as_text, required, zero
+
+if TYPE_CHECKING:
+    from decimal import Context, Decimal
+
+_NUMBER = r"""
+    (?P<minus> (?<![0-9A-Za-z)%-]) [-−] [$€£¥]? )?        # not the dash of "3-5" or "GPT-4"
+    (?<![\dA-Za-z^])                                      # not the 2 of "CO2" or "m^2"
+    (?:
+        (?<!\d/) (?P<top>\d+) / (?P<bottom>0*[1-9]\d*+) (?![/.,]\d)       # not a date
+      | (?P<digits>
+            (?: \d{1,3} (?:,\d\d){0,8} (?:,\d{3})+ (?!\d) (?:\.\d+)?      # 1,000 and 1,00,000
+              | \d+ (?:\.\d+)?
+              | (?<!\.) \.\d+
+            )
+            (?: [eE][-+]?\d{1,3} (?!\d) )?
+        )
+    )
+"""
+
+
+@adjustable
+def numeric(*, tolerance: float = 0, relative: float = 0) -> Scorer[..., Score]:
+    for option in (tolerance, relative):
+        valid = isinstance(option, int | float) and 0 <= option < float("inf")
+        check_option(valid, f"a tolerance is a number of 0 or more, not {option!r}.")
+
+    def numeric(output: Any, expected: Any = MISSING) -> Score:
+        """The last number in the output is the expected one."""
+        wanted = _last_number(as_text(required(expected)))
+        if wanted is None:
+            raise ScorerError(f"the expected value has no number in it: {expected!r:.80}")
+        found = _last_number(as_text(output))
+        if found is None:
+            return zero("no number in the output")
+        math = _arithmetic()
+        share = math.multiply(wanted.copy_abs(), math.create_decimal(str(relative)))
+        allowed = max(math.create_decimal(str(tolerance)), share)
+        close = math.subtract(found, wanted).copy_abs() <= allowed
+        return Score(float(close), {"found": str(found), "expected": str(wanted)})
+
+    return scorer(numeric)
+
+
+def _last_number(text: str) -> "Decimal | None":
+    for last in deque(_pattern().finditer(text), maxlen=1):
+        math = _arithmetic()
+        if last["top"]:
+            number = math.divide(_exact(last["top"]), _exact(last["bottom"]))
+        else:
+            number = _exact(last["digits"].replace(",", ""))
+        if number != number.to_integral_value():
+            number = math.plus(number)
+        return number.copy_negate() if last["minus"] else number
+    return None
+
+
+def _exact(digits: str) -> "Decimal":
+    from decimal import Decimal
+
+    return Decimal(digits)
+
+
+@functools.cache
+def _arithmetic() -> "Context":
+    """Rounds to the 15 digits that a float holds, so that 0.1 + 0.2 is 0.3."""
+    from decimal import MAX_EMAX, MIN_EMIN, Context
+
+    return Context(prec=15, Emax=MAX_EMAX, Emin=MIN_EMIN)
+
+
+@functools.cache
+def _pattern() -> re.Pattern[str]:
+    return re.compile(_NUMBER, re.VERBOSE)
