@@ -7,11 +7,10 @@ from math import cbrt, comb, erfc, exp, fsum, lgamma, log, remainder, sqrt
 from random import Random
 from typing import NamedTuple
 
+from evaldeco.analysis.grading import ROUNDING
+
 Pair = tuple[tuple[float, ...], tuple[float, ...]]
 """One row's trial scores, before and after."""
-
-TOLERANCE = 1e-9
-"""Scores closer than this differ only by rounding."""
 
 _FINEST_STEP = 1e-12
 _SMALLEST_P = 1e-300
@@ -89,7 +88,7 @@ def _varying_rows(pairs: Mapping[Pair, int], reverse: bool) -> list[_Row]:
             spread, variance = max(scores) - min(scores), difference_variance(scores, n, m)
             lean = (n - m) * (1 / n + 1 / m) ** 2 / (n + m - 1) / (n + m - 2)
             third = lean and lean * _central_sum(scores, 3)
-        if spread > TOLERANCE:
+        if spread > ROUNDING:
             jump = spread * (1 / n + 1 / m)
             rows.append(_Row(jump, variance, third, difference, repeats, before, after))
     rows.sort()
@@ -128,9 +127,9 @@ def _lattice(rows: Iterable[_Row]) -> float:
     step = 0.0
     for row in rows:
         for pull in sorted(set(row.pulls())):
-            while pull > TOLERANCE:
+            while pull > ROUNDING:
                 step, pull = pull, abs(remainder(step, pull))
-        if step < 1e-4:  # below this, the rounding error of each remainder outgrows TOLERANCE
+        if step < 1e-4:  # below this, the rounding error of each remainder outgrows ROUNDING
             return _FINEST_STEP
     return step
 
@@ -188,7 +187,7 @@ def _lower_tail(counted: list[_Row], step: float, normal: list[_Row]) -> float:
         totals = _convolve(totals, outcomes)
 
     if not normal:
-        tail = [chance for total, chance in totals.items() if total * step <= TOLERANCE]
+        tail = [chance for total, chance in totals.items() if total * step <= ROUNDING]
         return max(fsum(tail), _NEGLIGIBLE)
     variance = fsum([row.repeats * row.variance for row in normal])
     skew = fsum([row.repeats * row.third_moment for row in normal]) / variance**1.5
@@ -250,6 +249,6 @@ def _stair(rows: list[_Row], variance: float) -> float:
 
 def _skewed_cdf(z: float, skew: float) -> float:
     """The normal curve bent to a skew: Wilson-Hilferty in the long tail, Cornish-Fisher else."""
-    if skew * z > TOLERANCE:
+    if skew * z > ROUNDING:
         return normal_cdf((cbrt(1 + skew * z / 2) - 1) * 6 / skew + skew / 6)
     return normal_cdf(z - skew * (z * z - 1) / 6)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from math import comb, fsum, hypot, log, sqrt
 from typing import Literal
 
+from evaldeco.analysis.grading import ROUNDING
 from evaldeco.analysis.permutation import (
-    TOLERANCE,
     Pair,
     chance_of_drop,
     difference_variance,
@@ -53,8 +53,8 @@ def paired_test(pairs: Mapping[Pair, int]) -> PairedTest:
         for (before, after), count in pairs.items()
     ]
     total = fsum([difference * count for difference, count in differences])
-    moved = any(abs(difference) > TOLERANCE for difference, _ in differences)
-    delta = total / rows if moved and abs(total) > TOLERANCE else 0.0
+    moved = any(abs(difference) > ROUNDING for difference, _ in differences)
+    delta = total / rows if moved and abs(total) > ROUNDING else 0.0
     squares = fsum([(difference - delta) ** 2 * count for difference, count in differences])
     return PairedTest(
         delta=delta,
@@ -73,7 +73,7 @@ def unpaired_test(before: ScorerStats, after: ScorerStats) -> PairedTest:
     stderr = None
     if before.stderr is not None and after.stderr is not None:
         stderr = hypot(before.stderr, after.stderr)
-    if abs(delta) <= TOLERANCE:
+    if abs(delta) <= ROUNDING:
         return PairedTest(0.0, stderr, 1.0, moved=False, pairs={})
     weight = 1 / before.scored + 1 / after.scored
     within = sum((run.stderr or 0) ** 2 * run.scored * (run.scored - 1) for run in (before, after))
@@ -100,7 +100,7 @@ def verdicts(tests: Sequence[PairedTest]) -> list[Verdict]:
             if test.delta and test.delta * sign > 0
         )
         for rank, (p_value, index) in enumerate(ranked):
-            if p_value > ALPHA / (len(tests) - rank) * (1 + TOLERANCE):
+            if p_value > ALPHA / (len(tests) - rank) * (1 + ROUNDING):
                 break
             found[index] = verdict
     return found
@@ -113,7 +113,7 @@ def detectable_drop(test: PairedTest, scorer_count: int) -> float | None:
     to 0. None if not even a fall of every row to 0 would be significant, or no row is paired.
     """
     alpha = ALPHA / scorer_count
-    if _log_p_of_collapse(test.pairs) > log(alpha) + TOLERANCE:
+    if _log_p_of_collapse(test.pairs) > log(alpha) + ROUNDING:
         return None
 
     # Sums over rows: what there is to lose, and the variance that losing it would add to the
@@ -155,6 +155,6 @@ def _log_p_of_collapse(pairs: Mapping[Pair, int]) -> float:
     """The log of the p-value had every trial of the second run scored 0."""
     total = 0.0
     for (before, after), count in pairs.items():
-        zeros, m = sum(score <= TOLERANCE for score in before), len(after)
+        zeros, m = sum(score <= ROUNDING for score in before), len(after)
         total += count * (log(comb(zeros + m, m)) - log(comb(len(before) + m, m)))
     return total
