@@ -1,5 +1,6 @@
 """Sources and file formats to rows."""
 
-from evaldeco.datasets.reading import read_rows
+from evaldeco.datasets.files import file_of
+from evaldeco.datasets.reading import list_records, read_rows
 
-__all__ = ["read_rows"]
+__all__ = ["file_of", "list_records", "read_rows"]

@@ -1,36 +1,112 @@
 """Stream the rows of a dataset."""
 
-import inspect
-import json
-import os
-from collections.abc import AsyncIterable, Awaitable, Callable, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Generator, Mapping
+from contextlib import ExitStack
+from functools import lru_cache
+from inspect import Parameter
 from typing import Any
 
+from evaldeco.datasets.assertions import is_assertion, refuse_assertion
+from evaldeco.datasets.columns import Layout, Wanted
+from evaldeco.datasets.records import Records, RowProblem, Wait, as_dict, is_pair, snapshot
+from evaldeco.datasets.sources import open_records
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING, Row
+
+PAIR = Layout(input="input", arguments={}, expected="expected", id=None, metadata=None)
 
 
 def read_rows(
     dataset: Dataset,
-    parameters: Mapping[str, inspect.Parameter],
-    wait: Callable[[Awaitable[Any]], Any],
-) -> Iterator[Row]:
-    """`parameters` are the task's, and `wait` runs an awaitable on the run's event loop."""
-    source = dataset.source() if callable(dataset.source) else dataset.source
-    if inspect.isawaitable(source):
-        source = wait(source)
-    if isinstance(source, AsyncIterable):
-        rows = aiter(source)
-        source = iter(lambda: wait(anext(rows, MISSING)), MISSING)
-    if isinstance(source, str | os.PathLike):
-        source = map(json.loads, (Path(dataset.place.file).parent / source).open(encoding="utf-8"))
-    for record in source:
-        if isinstance(record, tuple):
-            yield Row(record[0], record[1], None, {})
-            continue
-        rest = dict(record)
-        names = dataset.input or "input"
-        input = rest.pop(names) if isinstance(names, str) else {n: rest.pop(n) for n in names}
-        expected = rest.pop(dataset.expected or "expected", MISSING)
-        yield Row(input, expected, rest.pop(dataset.id or "id", None), rest)
+    parameters: Mapping[str, Parameter],
+    wait: Wait,
+    returns: Any = Parameter.empty,
+) -> Generator[Row, None, None]:
+    """`parameters` and `returns` are the task's. Read and close it off the loop of `wait`."""
+    with ExitStack() as resources:
+        records, wanted = open_records(dataset, parameters, wait, resources)
+        yield from _rows(records, wanted, returns)
+
+
+def list_records(dataset: Dataset) -> list[Any]:
+    """All of a dataset's rows as its source and steps give them, outside any run."""
+    from evaldeco.datasets.async_rows import private_loop
+
+    with private_loop() as wait, ExitStack() as resources:
+        records, _ = open_records(dataset, {}, wait, resources)
+        return [snapshot(record) for _, record in records.numbered]
+
+
+def _rows(records: Records, wanted: Wanted, returns: Any) -> Generator[Row, None, None]:
+    """Every row of every run passes through this loop, so it calls as little as it can."""
+    layout_of = lru_cache(maxsize=1024)(wanted.layout)
+    convert_input, convert_expected = _converters(records, wanted, returns)
+    no_answer = {"table": "", "frame": None}.get(records.origin, MISSING)
+    check_assertions = not wanted.options.get("literal_expected")
+    new_row, shape = tuple.__new__, None
+
+    for number, record in records.numbered:
+        try:
+            rest = record.copy() if type(record) is dict else as_dict(record)
+            if (columns := tuple(rest)) != shape:
+                layout = PAIR if is_pair(record) else layout_of(columns)
+                input_column, arguments, expected_column, id_column, metadata_column = layout
+                shape = columns
+
+            id = None if id_column is None else _identifier(rest[id_column])
+            if arguments:
+                input = {name: rest[column] for name, column in arguments.items()}
+                for column in arguments.values():
+                    rest.pop(column, None)
+            else:
+                input = rest.pop(input_column)
+            expected = MISSING if expected_column is None else rest.pop(expected_column, MISSING)
+            if id_column is not None:
+                rest.pop(id_column, None)
+            if metadata_column is not None and isinstance(rest[metadata_column], Mapping):
+                rest = {**rest.pop(metadata_column), **rest}
+
+            if type(expected) is str and ("" if expected.isspace() else expected) == no_answer:
+                _refuse_if_blank(input)
+                expected = MISSING
+            elif expected is no_answer:
+                expected = MISSING
+            elif check_assertions and is_assertion(expected):
+                refuse_assertion(expected, expected_column)
+            elif convert_expected:
+                expected = convert_expected(expected)
+            if convert_input:
+                input = convert_input(input)
+        except RowProblem as problem:
+            raise records.error(number, problem) from None
+        yield new_row(Row, (input, expected, id, rest))
+
+
+def _converters(
+    records: Records, wanted: Wanted, returns: Any
+) -> tuple[Callable[[Any], Any] | None, Callable[[Any], Any] | None]:
+    """Only what came from a file is converted. Values made by code are as their author meant."""
+    if records.origin in ("code", "frame"):
+        return None, None
+    from evaldeco.datasets.conversion import expected_converter, input_converter
+
+    is_table = records.origin == "table"
+    return input_converter(wanted), expected_converter(returns) if is_table else None
+
+
+def _identifier(value: Any) -> Any:
+    """An id without the marks of how it was saved: 7, 7.0 and " 7" are one id."""
+    if type(value) is str:
+        return value.strip() or None
+    if isinstance(value, float):
+        return int(value) if value.is_integer() else None if value != value else value
+    return value
+
+
+def _refuse_if_blank(input: Any) -> None:
+    cells = input.values() if isinstance(input, dict) else [input]
+    if all(isinstance(cell, str) and not cell.strip() for cell in cells):
+        raise RowProblem(
+            "this row has neither an input nor an expected answer. "
+            "If it holds totals, units or a note, delete it or leave it out with .filter(...)."
+        )

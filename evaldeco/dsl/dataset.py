@@ -1,12 +1,13 @@
 """`dataset` and the part that it builds. Nothing is read until a run asks for rows."""
 
 import os
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any, TypedDict, TypeVar, Unpack, overload
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
-from evaldeco.dsl.registry import stack_of
-from evaldeco.errors import Place, caller
+from evaldeco.dsl.registry import is_task, stack_of
+from evaldeco.dsl.row import MISSING
+from evaldeco.errors import EvaldecoError, Place, caller, suggest
 
 Task = TypeVar("Task", bound=Callable[..., Any])
 
@@ -15,49 +16,134 @@ class DatasetOptions(TypedDict, total=False):
     input: str | Sequence[str]
     expected: str
     id: str
+    literal_expected: bool
+    encoding: str
+    sheet: str
+    n: int
+    seed: int
+
+
+class Filter(NamedTuple):
+    keep: Callable[[Any], object]
+
+
+class Map(NamedTuple):
+    change: Callable[[Any], object]
+
+
+class Sample(NamedTuple):
+    n: int
+    seed: int
+
+
+Step = Filter | Map | Sample
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """Call it for its rows, or place it over a task to attach it."""
 
-    source: Any
+    source: Any = field(repr=False)
     place: Place
-    input: str | Sequence[str] | None = None
-    expected: str | None = None
-    id: str | None = None
+    options: DatasetOptions
+    steps: tuple[Step, ...] = ()
+
+    def filter(self, keep: Callable[[Any], object], /) -> "Dataset":
+        """The rows for which `keep(row)` is true. A row has the source's own column names."""
+        return self._then(Filter(_function("filter", keep)))
+
+    def map(self, change: Callable[[Any], object], /) -> "Dataset":
+        """The rows that `change(row)` returns. The input and expected columns are found in them."""
+        return self._then(Map(_function("map", change)))
+
+    def sample(self, n: int, *, seed: int = 0) -> "Dataset":
+        """At most `n` rows, chosen by their content, so that editing a few keeps the others."""
+        _check({"n": n, "seed": seed})
+        return self._then(Sample(n, seed))
+
+    def _then(self, step: Step) -> "Dataset":
+        return replace(self, steps=(*self.steps, step))
 
     @overload
     def __call__(self, task: Task, /) -> Task: ...
     @overload
-    def __call__(self) -> Any: ...
-    def __call__(self, task: Any = None, /) -> Any:
-        if task is not None:
-            stack_of(task).datasets.insert(0, self)
+    def __call__(self, /) -> Any: ...
+    def __call__(self, task: Any = MISSING, /) -> Any:
+        if task is not MISSING:
+            stack_of(_function("a dataset", task)).datasets.insert(0, self)
             return task
-        return self.source() if callable(self.source) else self.source
+        if callable(self.source) and not self.steps:
+            return self.source()
+        from evaldeco.datasets import list_records
+
+        return list_records(self)
 
 
 @overload
 def dataset(source: object, /, **options: Unpack[DatasetOptions]) -> Dataset: ...
 @overload
 def dataset(**options: Unpack[DatasetOptions]) -> Callable[[Callable[[], Any]], Dataset]: ...
-def dataset(source: object = None, /, **options: Unpack[DatasetOptions]) -> Any:
+def dataset(source: object = MISSING, /, **options: Unpack[DatasetOptions]) -> Any:
     """Build a dataset from rows, a path, a function, or another dataset with new options.
 
     `input`, `expected` and `id` name the columns. A relative path starts at the calling file.
+    `encoding` and `sheet` are for files, and `n` and `seed` for a Hypothesis strategy.
+    `literal_expected` takes an answer such as "contains: nuts" as the text that it is.
     """
-    if source is None:
+    _check(options)
+    if source is MISSING:
         return lambda function: dataset(function, **options)
-    part = source if isinstance(source, Dataset) else Dataset(source, caller())
-    return replace(part, **options)
+    if source is None:
+        raise EvaldecoError(
+            f"{caller()}: the dataset is None. Pass rows, a path, or a function that gives rows. "
+            "If a function made this value, check that it has a return."
+        )
+    if isinstance(source, Dataset):
+        return replace(source, options=source.options | options)
+    return Dataset(source, caller(), options)
 
 
 def as_datasets(data: object) -> list[Dataset]:
     """A list of parts, paths or functions is several datasets; any other list is rows."""
-    several = (
-        isinstance(data, list | tuple)
-        and data
-        and all(isinstance(each, str | os.PathLike) or callable(each) for each in data)
-    )
-    return [dataset(each) for each in (data if several else [data])]  # type: ignore[attr-defined]
+    if isinstance(data, list | tuple) and data and all(map(_stands_for_rows, data)):
+        return [dataset(each) for each in data]
+    return [dataset(data)]
+
+
+def _stands_for_rows(value: object) -> bool:
+    return isinstance(value, str | os.PathLike) or callable(value)
+
+
+def _function(taker: str, value: Task) -> Task:
+    if not is_task(value):
+        raise EvaldecoError(f"{caller()}: {taker} takes a function, not {value!r}.")
+    return value
+
+
+def _is_columns(value: object) -> bool:
+    names = [value] if isinstance(value, str) else value
+    return isinstance(names, Sequence) and bool(names) and all(isinstance(n, str) for n in names)
+
+
+_RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
+    "input": ("a column name or a list of them", _is_columns),
+    "expected": ("a column name", lambda value: isinstance(value, str)),
+    "id": ("a column name", lambda value: isinstance(value, str)),
+    "literal_expected": ("True or False", lambda value: isinstance(value, bool)),
+    "encoding": ("the name of an encoding", lambda value: isinstance(value, str)),
+    "sheet": ("the name of a sheet", lambda value: isinstance(value, str)),
+    "n": ("a whole number above 0", lambda value: type(value) is int and value > 0),
+    "seed": ("a whole number", lambda value: type(value) is int),
+}
+
+
+def _check(options: Mapping[str, object]) -> None:
+    for name, value in options.items():
+        if name not in _RULES:
+            raise EvaldecoError(
+                f"{caller()}: a dataset has no option {name!r}.{suggest(name, _RULES)}\n"
+                f"Its options are: {', '.join(_RULES)}."
+            )
+        wanted, allows = _RULES[name]
+        if not allows(value):
+            raise EvaldecoError(f"{caller()}: {name} must be {wanted}, not {value!r}.")

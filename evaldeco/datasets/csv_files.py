@@ -1,0 +1,81 @@
+"""Read CSV and TSV. The separator is the one under which the wanted columns appear."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from evaldeco.datasets.columns import Wanted
+from evaldeco.datasets.decoding import read_lines
+from evaldeco.datasets.files import line_of
+from evaldeco.datasets.records import Records
+from evaldeco.datasets.tables import HEADER_SEARCH_ROWS, Cells, find_header, table_records
+from evaldeco.errors import EvaldecoError
+
+MAX_CELL_CHARACTERS = 64_000_000
+ADVICE = "A cell that holds the separator or a line break needs double quotes around it."
+
+
+class _Reading(NamedTuple):
+    """One way to split the top of a file."""
+
+    merit: tuple[bool, bool, int]
+    separator: str
+    header_line: int
+
+
+def read_csv(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
+    # The limit is the whole process's, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
+    lines = read_lines(path, wanted.options.get("encoding"), resources)
+    top = list(islice(lines, HEADER_SEARCH_ROWS))
+    locate = partial(line_of, path)
+    separators = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
+    readings = [each for separator in separators if (each := _try(path, top, separator, wanted))]
+    if not readings:
+        if any(map(str.strip, lines)):
+            raise EvaldecoError(f"{locate(1)}: the first {HEADER_SEARCH_ROWS} lines are blank.")
+        return Records(iter(()), locate, "table")
+
+    _, separator, start = max(readings, key=lambda reading: reading.merit)
+    top = top[start - 1 :]
+    names = next(csv.reader(top, delimiter=separator))
+    spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
+    rows = _rows(
+        path, chain(top, lines), start, delimiter=separator, skipinitialspace=spaced, strict=True
+    )
+    return Records(table_records(rows, locate, ADVICE), locate, "table")
+
+
+def _try(path: Path, top: list[str], separator: str, wanted: Wanted) -> _Reading | None:
+    numbered = list(_rows(path, top, 1, delimiter=separator, skipinitialspace=True))
+    rows = [cells for _, cells in numbered]
+    if (header := find_header(rows, wanted)) is None:
+        return None
+    width = len(rows[header.position])
+    fitting = sum(len(cells) == width for cells in rows[header.position :]) if width > 1 else 0
+    merit = (header.has_wanted, header.is_wide, fitting)
+    return _Reading(merit, separator, numbered[header.position][0])
+
+
+def _rows(
+    path: Path, lines: Iterable[str], start: int, **dialect: Any
+) -> Iterator[tuple[int, Cells]]:
+    """Each row with the line that it starts on."""
+    reader, line = csv.reader(lines, **dialect), start
+    try:
+        for cells in reader:
+            yield line, cells
+            line = start + reader.line_num
+    except csv.Error as error:
+        if "field limit" in str(error):
+            problem = f"a cell is over {MAX_CELL_CHARACTERS:,} characters. Is a quote left open?"
+        else:
+            problem = (
+                f"the quotes in this row do not pair up ({error}). A cell that starts with a "
+                'quote must end with one, and a quote inside it is written twice: "say ""hi""".'
+            )
+        raise EvaldecoError(f"{line_of(path, line)}: {problem}") from None

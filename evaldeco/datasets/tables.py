@@ -1,0 +1,80 @@
+"""What CSV and xlsx share: find the header, and pair each row's cells with it."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from evaldeco.datasets.columns import Wanted
+from evaldeco.datasets.records import Numbered, listed
+from evaldeco.errors import EvaldecoError
+
+HEADER_SEARCH_ROWS = 50
+
+Cells = Sequence[str]
+
+
+class Header(NamedTuple):
+    position: int
+    """Among the rows that were searched."""
+    has_wanted: bool
+    is_wide: bool
+    """False for one cell alone, which may be a title."""
+
+
+def find_header(rows: Sequence[Cells], wanted: Wanted) -> Header | None:
+    """The row with the wanted columns, else the first that spans the table. None if all blank."""
+    headers = []
+    widest_above = 0
+    for position, cells in enumerate(rows):
+        names = [cell.strip() for cell in cells if cell.strip()]
+        count = wanted.count_in(names)
+        # One matching cell below a row as full as its own is data that happens to match.
+        if count > 1 or (count and len(names) > widest_above):
+            headers.append(Header(position, True, len(names) > 1))
+        widest_above = max(widest_above, len(names)) if names else 0
+    if headers:
+        return max(headers, key=lambda header: header.is_wide)
+
+    extents = [extent(cells) for cells in rows]
+    if not any(extents):
+        return None
+    [(usual, _)] = Counter(filter(None, extents)).most_common(1)
+    position = next(position for position, each in enumerate(extents) if each >= usual)
+    return Header(position, False, extents[position] > 1)
+
+
+def extent(cells: Cells) -> int:
+    """The number of cells up to the last that holds something."""
+    return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
+
+
+def table_records(
+    rows: Iterable[tuple[int, Cells]], locate: Callable[[int], str], advice: str
+) -> Numbered:
+    """The first of the rows is the header. `advice` says how to mend a row that does not fit."""
+    rows = iter(rows)
+    number, header = next(rows, (0, ()))
+    width = extent(header)
+    names = [cell.strip() or f"column {n}" for n, cell in enumerate(header[:width], 1)]
+    unnamed = [name for name, cell in zip(names, header, strict=False) if not cell.strip()]
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise EvaldecoError(
+            f"{locate(number)}: more than one column is called {listed(repeated)}. Rename one."
+            f"\nColumns found: {listed(names)}."
+        )
+    for number, cells in rows:
+        if not any(map(str.strip, cells)):
+            continue
+        if len(cells) != width and not (
+            width < len(cells) <= len(header) and extent(cells) <= width
+        ):
+            count = len(cells) if len(cells) > len(header) or len(cells) < width else extent(cells)
+            raise EvaldecoError(
+                f"{locate(number)}: this row has too {'many' if count > width else 'few'} cells: "
+                f"{count}, where the header has {width}. {advice}\nColumns found: {listed(names)}."
+            )
+        record = dict(zip(names, cells, strict=False))
+        for name in unnamed:
+            if not record[name]:
+                del record[name]
+        yield number, record

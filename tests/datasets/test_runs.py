@@ -1,0 +1,52 @@
+"""Datasets as a user meets them, through the command line."""
+
+EVAL = """
+    from evaldeco import dataset, eval_case
+    from evaldeco.scorers import exact_match
+
+    @eval_case(data=dataset("rows.csv"), scorers=[exact_match])
+    def repeat(text: str, times: int) -> str:
+        return text * times
+"""
+
+
+def test_saving_a_file_another_way_keeps_row_identities(project):
+    project.write("evals/repeat.eval.py", EVAL)
+    file = project.write("evals/rows.csv", "text,times,expected\nCafé,2,CaféCafé\n007,1,007\n")
+    project.cli("run")
+    before = [(row["id"], row["input"], row["status"]) for row in project.results()]
+    assert before[1][1:] == ({"text": "007", "times": 1}, "ok")
+
+    other = "Report\r\n\r\nTimes;TEXT;Expected\r\n2;Café;CaféCafé\r\n;;\r\n1;007;007\r\n"
+    file.write_bytes(other.encode("cp1252"))
+    project.cli("run")
+    assert [(row["id"], row["input"], row["status"]) for row in project.results()] == before
+
+
+def test_a_bad_row_is_a_load_error_that_names_its_line(project):
+    project.write("repeat.eval.py", EVAL)
+    project.write("rows.csv", "text,times,expected\na,1,a\nHello, world,1,x\n")
+    run = project.cli("run", exit=None)
+    assert run.returncode != 0
+    assert "rows.csv:3: this row has too many cells" in run.stdout + run.stderr
+    assert "Traceback" not in run.stdout + run.stderr
+
+
+def test_a_strategy_gives_the_same_rows_after_the_app_is_edited(project):
+    project.write(
+        "drawn.eval.py",
+        """
+        from hypothesis import strategies as st
+        from evaldeco import dataset, eval_case
+        import app
+
+        rows = dataset(st.text().map(lambda text: (text, text)), n=200, seed=3)
+        eval_case(app.echo, data=rows, scorers={"same": lambda output, expected: True})
+        """,
+    )
+    runs = []
+    for constants, hash_seed in [("", "1"), ("WORDS = ['alpha', 'beta', 'gamma']", "2")]:
+        project.write("app.py", f"{constants}\ndef echo(text): return text\n")
+        project.cli("run", env={"PYTHONHASHSEED": hash_seed})
+        runs.append([row["input"] for row in project.results()])
+    assert len(runs[0]) == 200 and runs[0] == runs[1]
