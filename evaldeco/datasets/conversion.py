@@ -19,7 +19,11 @@ from evaldeco.datasets.records import RowProblem, brief
 Convert = Callable[[Any], Any]
 
 _YES_NO = dict.fromkeys(["true", "yes", "1"], True) | dict.fromkeys(["false", "no", "0"], False)
-_ISO_TYPES = {"datetime.date", "datetime.datetime", "datetime.time"}
+_ISO_EXAMPLES = {
+    "datetime.date": "2024-01-31",
+    "datetime.datetime": "2024-01-31T09:30:00",
+    "datetime.time": "09:30:00",
+}
 _JSON_LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 
 
@@ -124,9 +128,9 @@ def _parser(kind: Any) -> Convert | None:
     if base is int:
         return _whole_number
     if base is float or name == "decimal.Decimal":
-        return lambda text: _number(base, text)
-    if name in _ISO_TYPES:
-        return base.fromisoformat  # type: ignore[attr-defined, no-any-return]
+        return _with_advice(base, "write a number, such as 1234.5")
+    if name in _ISO_EXAMPLES:
+        return _with_advice(kind.fromisoformat, f"write it like {_ISO_EXAMPLES[name]}")
     if name == "uuid.UUID" or issubclass(base, PurePath):
         return base
     if issubclass(base, Enum):
@@ -160,11 +164,14 @@ def _whole_number(text: str) -> int:
     return int(match[1])
 
 
-def _number(kind: type, text: str) -> Any:
-    try:
-        return kind(text)
-    except (ValueError, ArithmeticError):
-        raise ValueError("write a number, such as 1234.5") from None
+def _with_advice(parser: Convert, advice: str) -> Convert:
+    def parse(text: str) -> Any:
+        try:
+            return parser(text)
+        except (ValueError, ArithmeticError):
+            raise ValueError(advice) from None
+
+    return parse
 
 
 def _json(kind: type, text: str) -> Any:

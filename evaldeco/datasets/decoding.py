@@ -27,8 +27,10 @@ def read_lines(path: Path, encoding: str | None, resources: ExitStack) -> Iterat
 
 def _lines(path: Path, file: TextIO) -> Iterator[str]:
     try:
-        if first := file.readline():
-            yield first.removeprefix("\ufeff")
+        first = file.readline().removeprefix("\ufeff")
+        if first.startswith("```"):
+            raise EvaldecoError(f"{line_of(path, 1)}: delete the Markdown fence around the data.")
+        yield first
         yield from file
     except UnicodeError:
         raise EvaldecoError(

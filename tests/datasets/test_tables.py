@@ -89,6 +89,7 @@ def test_typed_by_hand_or_by_old_programs(text, read, save):
         ("input\nplain\nHello, world\n", "a.csv:3: this row has too many cells"),
         ("input,expected\na,b\ncut sho", "a.csv:3: this row has too few cells"),
         ('input,expected\na,b\n"open,c\nd,e\n', "a.csv:3: the quotes in this row do not pair up"),
+        ("```csv\ninput\na\n```\n", "a.csv:1: delete the Markdown fence"),
         ("input,input\na,b\n", "a.csv:1: more than one column is called 'input'"),
         ("Input,INPUT\na,b\n", "could be any of the columns 'Input', 'INPUT'"),
         ("Title\nq;a\nx, y;z\nu;v\n", "Columns found: 'q', 'a'."),
