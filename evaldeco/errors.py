@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from types import FrameType
 from typing import NamedTuple
 
 
@@ -18,11 +19,16 @@ class Place(NamedTuple):
         return f"{short_path(self.file)}:{self.line}"
 
 
-def caller() -> Place:
-    """The nearest line on the stack that is not evaldeco's own."""
+def calling_frame() -> FrameType:
+    """The nearest on the stack that is not evaldeco's own."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "evaldeco":
         frame = frame.f_back
+    return frame
+
+
+def caller() -> Place:
+    frame = calling_frame()
     # `__file__` is right even where bytecode was compiled before the folder was moved.
     return Place(frame.f_globals.get("__file__") or frame.f_code.co_filename, frame.f_lineno)
 

@@ -7,7 +7,7 @@ from evaldeco.dsl.dataset import Dataset, as_datasets
 from evaldeco.dsl.options import EvalOptions
 from evaldeco.dsl.registry import EvalCase, is_task, name_of, registered, stack_of
 from evaldeco.dsl.scorer import Scorer, Scorers, as_scorers
-from evaldeco.errors import EvaldecoError, caller
+from evaldeco.errors import EvaldecoError, caller, calling_frame
 
 Task = TypeVar("Task", bound=Callable[..., Any])
 
@@ -79,4 +79,5 @@ def define_case(
         scorers=stack.scorers if scorers is None else as_scorers(scorers),
         options=options,
         place=caller(),
+        module=calling_frame().f_globals.get("__name__", ""),
     )

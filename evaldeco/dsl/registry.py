@@ -28,6 +28,7 @@ class EvalCase:
     scorers: "list[Scorer[..., Any]]"
     options: "EvalOptions"
     place: Place
+    module: str
 
 
 registered: list[EvalCase] = []

@@ -1,0 +1,127 @@
+"""Stored JSON back to the Python value that it came from, or a refusal."""
+
+import dataclasses
+import typing
+from collections import Counter, OrderedDict, deque
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+import msgspec
+
+from evaldeco.records.values import TEXT_FORMS, canonical, dump
+
+Classes = Mapping[str, type]
+
+_BUILDERS: dict[str, Callable[[Any], Any]] = {
+    "str": lambda text: text.encode().decode("unicode_escape"),
+    "int": lambda text: int(text, 16),
+    "float": float,
+    "dict": dict,
+    "tuple": tuple,
+    "set": set,
+    "frozenset": frozenset,
+    "bytes": lambda text: msgspec.convert(text, bytes),
+    "bytearray": lambda text: msgspec.convert(text, bytearray),
+    "datetime.timedelta": lambda parts: import_module("datetime").timedelta(*parts),
+}
+_PATHS = {f"pathlib.{pure}{system}Path" for pure in ("", "Pure") for system in ("Posix", "Windows")}
+
+
+class Unrestorable(Exception):
+    """The stored JSON does not hold enough to give the value back exactly."""
+
+
+def restore(stored: msgspec.Raw, classes: Classes) -> Any:
+    """Only the given classes are ever built, so a stored file cannot choose what code runs."""
+    text = bytes(stored)
+    data = msgspec.json.decode(text)
+    if b'"$type"' not in text and b'"$class"' not in text:
+        return data
+    try:
+        value = _build(data, classes)
+    except Unrestorable:
+        raise
+    except Exception as error:
+        raise Unrestorable(f"rebuilding it raised {error!r}") from error
+    if canonical(msgspec.json.decode(dump(value))) != canonical(data):
+        raise Unrestorable("its class has changed since it was stored")
+    return value
+
+
+def classes_in(annotations: Iterable[Any]) -> dict[str, type]:
+    """The classes that annotations name, with those of their fields and their subclasses."""
+    found: dict[str, type] = {kind.__name__: kind for kind in (Counter, OrderedDict, deque)}
+    waiting = list(annotations)
+    while waiting:
+        annotation = waiting.pop()
+        waiting += typing.get_args(annotation)
+        kind = typing.get_origin(annotation) or annotation
+        if type(kind).__name__ == "TypeAliasType":
+            if kind.__name__ not in found:
+                found[kind.__name__] = type(kind)
+                waiting.append(kind.__value__)
+        elif not isinstance(kind, type):
+            waiting += [type(kind)] if hasattr(kind, "_value_") else []  # Literal[Color.RED]
+        elif kind.__module__ != "builtins" and kind.__qualname__ not in found:
+            found[kind.__qualname__] = kind
+            waiting += type.__subclasses__(kind)
+            waiting += [field.annotation for field in getattr(kind, "model_fields", {}).values()]
+            with suppress(Exception):  # An annotation may name what only a type checker imports.
+                waiting += typing.get_type_hints(kind).values()
+    return found
+
+
+def _build(data: Any, classes: Classes) -> Any:
+    if isinstance(data, list):
+        return [_build(each, classes) for each in data]
+    if not isinstance(data, dict):
+        return data
+    fields = {key: _build(each, classes) for key, each in data.items()}
+    if "$class" in fields:
+        return _build_instance(fields.pop("$class"), fields, classes)
+    if "$type" in fields:
+        return _build_standard(fields["$type"], fields)
+    return fields
+
+
+def _build_standard(tag: str, fields: dict[str, Any]) -> Any:
+    if tag in _BUILDERS:
+        return _BUILDERS[tag](fields["value"])
+    if tag in TEXT_FORMS or tag in _PATHS:
+        module, _, name = tag.partition(".")
+        kind = getattr(import_module(module), name)
+        value = getattr(kind, "fromisoformat", kind)(fields["value"])
+        if "zone" in fields:
+            return value.astimezone(import_module("zoneinfo").ZoneInfo(fields["zone"]))
+        return value
+    if tag == "numpy":
+        array = import_module("numpy").array(fields["value"], fields["dtype"])
+        return array[()] if fields["shape"] is None else array.reshape(fields["shape"])
+    reasons = {"cycle": "it refers to itself", "excerpt": "only an excerpt of it was stored"}
+    raise Unrestorable(reasons.get(tag, f"only the repr of a {fields.get('class')} was stored"))
+
+
+def _build_instance(name: str, fields: dict[str, Any], classes: Classes) -> Any:
+    if name not in classes:
+        raise Unrestorable(f"it holds a {name}, which the task's annotations do not name")
+    kind: Any = classes[name]
+    if "$value" in fields:
+        return kind(fields["$value"])
+    if issubclass(kind, tuple | msgspec.Struct):
+        return kind(**fields)
+    # Validators and __post_init__ have run once already, and may not be safe to run twice.
+    if hasattr(kind, "model_construct"):
+        private = {key: fields.pop(key) for key in kind.__private_attributes__ if key in fields}
+        value, fields = kind.model_construct(**fields), private
+        for key, each in fields.items():
+            setattr(value, key, each)
+        return value
+    declared = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    if any(field.init and field.name not in fields for field in declared):
+        raise Unrestorable("its class has changed since it was stored")
+    value = object.__new__(classes[name])
+    for key, each in fields.items():
+        object.__setattr__(value, key, each)
+    return value

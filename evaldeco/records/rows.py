@@ -1,0 +1,94 @@
+"""What happened to one row. Users' values are held as JSON, fixed at the moment they were seen."""
+
+from typing import Literal, NamedTuple
+
+from msgspec import Raw, Struct
+
+Status = Literal["ok", "failed", "error"]
+
+TrialScores = dict[str, float | None]
+"""By scorer. None is a scorer's error, and a scorer whose `assume` was false is absent."""
+
+ABSENT = Raw()
+NULL = Raw(b"null")
+EXPECTED_DIGEST_LENGTH = 8
+REPEAT_MARK = "~"
+
+
+class Failure(Struct, frozen=True, omit_defaults=True):
+    type: str
+    message: str
+    place: str = ""
+    traceback: str = ""
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, (self.type, self.message)))
+
+
+class Spend(Struct, frozen=True):
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0
+    cost: float | None = None
+    """US dollars; None when the price of any call is unknown."""
+
+
+class Trial(Struct, omit_defaults=True, gc=False):
+    output: Raw
+    duration_ms: float
+    """Of the task's last attempt, without the scorers."""
+    scores: TrialScores
+    number: int = 0
+    error: Failure | None = None
+    scorer_errors: dict[str, Failure] | None = None
+    scorer_metadata: dict[str, Raw] | None = None
+    attempts: int = 1
+    cache_hits: int = 0
+    reused: bool = False
+    """The output comes from an earlier run."""
+    trace: Raw = ABSENT
+    task_spend: Spend | None = None
+    judge_spend: Spend | None = None
+
+
+class RowResult(Struct, omit_defaults=True, gc=False):
+    position: int
+    id: str
+    digest: str
+    """A hash of the input, where the id is not one, followed by a hash of `expected`."""
+    input: Raw
+    metadata: Raw
+    trials: list[Trial]
+    expected: Raw = ABSENT
+
+    @property
+    def duration_ms(self) -> float:
+        trials = self.trials
+        if len(trials) == 1:
+            return trials[0].duration_ms
+        return round(sum([trial.duration_ms for trial in trials]) / len(trials), 2)
+
+
+class RowScores(NamedTuple):
+    """All that a comparison needs of a row."""
+
+    position: int
+    id: str
+    digest: str
+    scores: str
+    """JSON for a list of TrialScores. Rows mostly share it, so it is decoded once for many."""
+
+
+class Grade(NamedTuple):
+    status: Status
+    score: float | None
+    means: dict[str, float]
+    """Over the trials, for each scorer that scored any."""
+    flaky: bool
+    short: bool
+    """A mean is under its scorer's threshold or, where there is none, under 1."""
+
+
+def same_input(digest: str, other: str) -> bool:
+    return digest[:-EXPECTED_DIGEST_LENGTH] == other[:-EXPECTED_DIGEST_LENGTH]

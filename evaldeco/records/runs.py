@@ -1,0 +1,146 @@
+"""What is known of a run and its evals without reading their rows."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+from evaldeco.errors import EvaldecoError, suggest
+from evaldeco.records.rows import Failure, Spend
+
+RunStatus = Literal["running", "complete", "incomplete"]
+
+
+class ScorerInfo(Struct, frozen=True):
+    name: str
+    fingerprint: str = ""
+    threshold: float | None = None
+    description: str = ""
+
+
+class EvalDefinition(Struct, frozen=True):
+    name: str
+    task_fingerprint: str = ""
+    scorers: tuple[ScorerInfo, ...] = ()
+    trials: int = 1
+    min_score: float | None = None
+    place: str = ""
+    tags: tuple[str, ...] = ()
+    params: dict[str, str] = {}
+
+
+class ScorerStats(Struct, frozen=True):
+    mean: float | None
+    scored: int
+    errors: int
+    flaky: int
+    stderr: float | None
+    interval: tuple[float, float] | None
+    pass_at_k: dict[str, float]
+    pass_all_k: dict[str, float]
+
+
+class ErrorGroup(Struct, frozen=True):
+    scorer: str | None
+    """None for the task."""
+    count: int
+    row_id: str
+    example: Failure
+
+
+class Latency(Struct, frozen=True):
+    p50: float
+    p95: float
+
+
+class Totals(Struct, frozen=True):
+    score: float | None = None
+    total_tests: int = 0
+    failed: int = 0
+    errors: int = 0
+    flaky: int = 0
+    stats: dict[str, ScorerStats] = {}
+    error_groups: list[ErrorGroup] = []
+    latency_ms: Latency | None = None
+    task_spend: Spend | None = None
+    judge_spend: Spend | None = None
+    cache_hits: int = 0
+    retries: int = 0
+    reused: int = 0
+    dataset_fingerprint: str = ""
+
+
+class EvalRecord(Struct, frozen=True):
+    definition: EvalDefinition
+    totals: Totals
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+
+class GitState(Struct, frozen=True):
+    commit: str | None
+    branch: str | None
+    dirty: bool
+
+
+class LoadError(Struct, frozen=True):
+    message: str
+    """Begins with the file and line."""
+    eval: str | None = None
+    traceback: str = ""
+
+
+class Selection(Struct, frozen=True, omit_defaults=True):
+    """What a run was asked for, kept so that resuming it asks for the same."""
+
+    patterns: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    where: tuple[tuple[str, str], ...] = ()
+    limit: int | None = None
+    failed: str | None = None
+    options: dict[str, Any] = {}
+
+
+class Origin(Struct, frozen=True):
+    kind: Literal["resume", "rescore"]
+    run_id: str
+
+
+class Run(Struct, frozen=True):
+    run_id: str
+    status: RunStatus
+    ok: bool = False
+    note: str | None = None
+    score: float | None = None
+    started_at: str | None = None
+    finished_at: str | None = None
+    duration_ms: int | None = None
+    partial: str | None = None
+    """Why some rows were left out on purpose, such as "--limit 10"."""
+    git: GitState | None = None
+    origin: Origin | None = None
+    selection: Selection = field(default_factory=Selection)
+    load_errors: list[LoadError] = []
+    evals: list[EvalRecord] = []
+
+    @property
+    def label(self) -> str:
+        return self.note or self.run_id
+
+    @property
+    def total_tests(self) -> int:
+        return sum(record.totals.total_tests for record in self.evals)
+
+    def eval(self, name: str) -> EvalRecord | None:
+        return next((record for record in self.evals if record.name == name), None)
+
+    def eval_named(self, name: str) -> EvalRecord:
+        if record := self.eval(name):
+            return record
+        names = [record.name for record in self.evals]
+        raise EvaldecoError(
+            f"Run {self.label} has no eval {name!r}.{suggest(name, names)} "
+            f"It has: {', '.join(names)}."
+        )

@@ -1,0 +1,54 @@
+"""A run with its rows, wherever they are kept."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+import msgspec
+
+from evaldeco.records.rows import RowResult, RowScores
+from evaldeco.records.runs import Run
+
+
+class RunData(Protocol):
+    @property
+    def run(self) -> Run: ...
+
+    @property
+    def has_outputs(self) -> bool:
+        """False for a baseline file, which holds only identities and scores."""
+
+    def row_scores(self, eval_name: str) -> list[RowScores]:
+        """In dataset order."""
+
+    def results(self, eval_name: str) -> Iterator[RowResult]:
+        """In dataset order, a few at a time."""
+
+    def result(self, eval_name: str, position: int) -> RowResult: ...
+
+
+class RunInMemory:
+    """A run read from a file, or one that was never stored."""
+
+    def __init__(
+        self, run: Run, rows: dict[str, dict[int, RowResult]], has_outputs: bool = True
+    ) -> None:
+        self.run = run
+        self.has_outputs = has_outputs
+        self._rows = rows
+
+    def row_scores(self, eval_name: str) -> list[RowScores]:
+        return [
+            RowScores(row.position, row.id, row.digest, scores_json(row))
+            for row in self.results(eval_name)
+        ]
+
+    def results(self, eval_name: str) -> Iterator[RowResult]:
+        rows = self._rows.get(eval_name, {})
+        return (rows[position] for position in sorted(rows))
+
+    def result(self, eval_name: str, position: int) -> RowResult:
+        return self._rows[eval_name][position]
+
+
+def scores_json(row: RowResult) -> str:
+    return msgspec.json.encode([trial.scores for trial in row.trials]).decode()

@@ -1,0 +1,226 @@
+"""Any Python value as JSON. Storing never fails, and what JSON cannot say is tagged, not lost.
+
+`{"$type": ...}` marks a standard value and `{"$class": ...}` an instance of a user's class.
+"""
+
+import dataclasses
+import math
+import sys
+from collections import deque
+from collections.abc import Callable, Mapping
+from enum import Enum
+from typing import Any
+from weakref import WeakValueDictionary
+
+import msgspec
+
+MAX_BYTES = 16_000_000
+MAX_DEPTH = 100
+MAX_ITEMS = 2_000_000
+EXCERPT_BYTES = 20_000
+
+TEXT_FORMS: dict[str, Callable[[Any], str]] = {
+    "builtins.complex": str,
+    "datetime.date": str,
+    "datetime.datetime": lambda moment: moment.isoformat(),
+    "datetime.time": str,
+    "decimal.Decimal": str,
+    "fractions.Fraction": str,
+    "uuid.UUID": str,
+}
+"""Keyed by name, so that none of these modules is imported until a user's code has."""
+
+classes_seen: WeakValueDictionary[str, type] = WeakValueDictionary()
+
+_encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+
+
+def dump(value: Any) -> bytes:
+    """JSON for a value; past the limits, for a marked excerpt of it."""
+    try:
+        text = _encode(value) if is_plain(value) else _encode(_Tagger().tag(value))
+    except UnicodeEncodeError:
+        text = _encode(_Tagger().tag(value))
+    if len(text) <= MAX_BYTES:
+        return text
+    start, end = text[: EXCERPT_BYTES // 2], text[-EXCERPT_BYTES // 2 :]
+    excerpt = {"start": start.decode(errors="ignore"), "end": end.decode(errors="ignore")}
+    return _encode({"$type": "excerpt", "bytes": len(text), **excerpt})
+
+
+def canonical(value: Any) -> bytes:
+    """Bytes to hash: the same for equal values in every process, and never an excerpt."""
+    try:
+        if is_plain(value):
+            return _encode_sorted(value)
+    except UnicodeEncodeError:
+        pass
+    return _encode_sorted(_CanonicalTagger().tag(value))
+
+
+def encodable(text: str) -> str:
+    """Spell out lone surrogates, which neither UTF-8 nor SQLite can hold."""
+    return text.encode(errors="backslashreplace").decode()
+
+
+def is_plain(value: Any) -> bool:
+    """Whether JSON says it exactly. Few values are anything else, so this must be quick."""
+    if type(value) is str:
+        return True
+    level, items = [value], 0
+    for _ in range(MAX_DEPTH):
+        below: list[Any] = []
+        for each in level:
+            kind = type(each)
+            if kind is str or kind is bool or each is None:
+                continue
+            if kind is dict:
+                for key in each:
+                    if type(key) is not str or key == "$type" or key == "$class":
+                        return False
+                below += each.values()
+            elif kind is list:
+                below += each
+            elif (kind is int or kind is float) and -1e308 < each < 1e308:
+                continue
+            else:
+                return False
+            if items + len(below) > MAX_ITEMS:
+                return False
+        if not below:
+            return True
+        level, items = below, items + len(below)
+    return False
+
+
+def fields_of(value: Any) -> dict[str, Any] | None:
+    """The state of a dataclass, named tuple, or pydantic, attrs or msgspec object."""
+    kind = type(value)
+    if dataclasses.is_dataclass(kind):
+        names = [field.name for field in dataclasses.fields(kind)]
+    elif hasattr(kind, "__pydantic_fields_set__"):
+        return {**dict(value), **(value.__pydantic_private__ or {})}
+    elif hasattr(kind, "__attrs_attrs__"):
+        names = [attribute.name for attribute in kind.__attrs_attrs__]
+    elif isinstance(value, msgspec.Struct):
+        names = list(value.__struct_fields__)
+    elif isinstance(value, tuple) and hasattr(kind, "_fields"):
+        names = kind._fields
+    else:
+        return None
+    declared = {name: getattr(value, name) for name in names if hasattr(value, name)}
+    return {**declared, **getattr(value, "__dict__", {})}
+
+
+def _typed(kind: str, value: Any, **more: Any) -> dict[str, Any]:
+    return {"$type": kind, "value": value, **more}
+
+
+class _Tagger:
+    """Turns one value into plain JSON data."""
+
+    max_items: float = MAX_ITEMS
+
+    def __init__(self) -> None:
+        self.ancestors: set[int] = set()
+        self.items = 0
+
+    def tag(self, value: Any) -> Any:
+        kind = type(value)
+        self.items += 1
+        if value is None or kind is bool:
+            return value
+        if kind is str:
+            if value.isascii() or encodable(value) == value:
+                return value
+            return _typed("str", value.encode("unicode_escape").decode())
+        if kind is int:
+            return value if value.bit_length() < 1024 else _typed("int", hex(value))
+        if kind is float:
+            return value if math.isfinite(value) else _typed("float", str(value))
+        if id(value) in self.ancestors:
+            return {"$type": "cycle"}
+        if len(self.ancestors) >= MAX_DEPTH or self.items > self.max_items:
+            return {"$type": "excerpt", "class": kind.__qualname__}
+        self.ancestors.add(id(value))
+        try:
+            return self.tag_compound(value)
+        except Exception:  # A user's property, iterator or repr may raise.
+            return {"$type": "object", "class": kind.__qualname__}
+        finally:
+            self.ancestors.remove(id(value))
+
+    def tag_compound(self, value: Any) -> Any:
+        kind = type(value)
+        if kind is list:
+            return [self.tag(each) for each in value]
+        if kind is dict:
+            if all(is_plain({key: None}) and key == encodable(key) for key in value):
+                return {key: self.tag(each) for key, each in value.items()}
+            return _typed("dict", self.ordered([self.tag(list(item)) for item in value.items()]))
+        if kind is tuple:
+            return _typed("tuple", [self.tag(each) for each in value])
+        if kind is set or kind is frozenset:
+            return _typed(kind.__name__, sorted(map(self.tag, value), key=_encode_sorted))
+        if kind is bytes or kind is bytearray:
+            return _typed(kind.__name__, msgspec.to_builtins(value))
+        name = f"{kind.__module__}.{kind.__name__}"
+        if name in TEXT_FORMS:
+            zone = getattr(getattr(value, "tzinfo", None), "key", None)
+            return _typed(name, TEXT_FORMS[name](value), **({"zone": zone} if zone else {}))
+        if name == "datetime.timedelta":
+            return _typed(name, [value.days, value.seconds, value.microseconds])
+        if kind.__module__.startswith("pathlib"):
+            return _typed(f"pathlib.{kind.__name__}", self.tag(str(value)))
+        numpy = sys.modules.get("numpy")
+        if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic)):
+            shape = list(value.shape) if kind is numpy.ndarray else None
+            return _typed("numpy", self.tag(value.tolist()), dtype=str(value.dtype), shape=shape)
+        return self.tag_instance(value)
+
+    def tag_instance(self, value: Any) -> Any:
+        name = type(value).__qualname__
+        classes_seen[name] = type(value)
+        if isinstance(value, Enum):
+            return {"$class": name, "$value": self.tag(value.value)}
+        if (fields := fields_of(value)) is not None:
+            return {"$class": name, **{encodable(key): self.tag(v) for key, v in fields.items()}}
+        for bases, base_value in _BASE_VALUES:
+            if isinstance(value, bases):
+                stateful = {"$has_attributes": True} if getattr(value, "__dict__", None) else {}
+                return {"$class": name, "$value": self.tag(base_value(value)), **stateful}
+        return self.tag_opaque(value)
+
+    def tag_opaque(self, value: Any) -> Any:
+        # Not its attributes: a client object holds its API key there.
+        return {"$type": "object", "class": type(value).__qualname__, "repr": self.tag(repr(value))}
+
+    def ordered(self, items: list[Any]) -> list[Any]:
+        return items
+
+
+_BASE_VALUES: list[tuple[Any, Callable[[Any], Any]]] = [
+    (str, str.__str__),
+    (int, int.__int__),
+    (float, float.__float__),
+    (Mapping, dict),
+    (list | tuple | deque, list),
+    (set | frozenset, set),
+]
+
+
+class _CanonicalTagger(_Tagger):
+    max_items = 10 * MAX_ITEMS
+
+    def tag_opaque(self, value: Any) -> Any:
+        # A repr may hold an address, or leave out what tells two objects apart.
+        if hasattr(value, "__qualname__"):
+            return {"$type": "named", "name": value.__qualname__, "module": value.__module__}
+        reduced = value.__reduce_ex__(4)
+        state = [list(part) if hasattr(part, "__next__") else part for part in reduced[1:]]
+        arguments = [each for each in state[0] if each is not type(value)]
+        return {"$class": type(value).__qualname__, "$state": self.tag([arguments, *state[1:]])}
+
+    def ordered(self, items: list[Any]) -> list[Any]:
+        return sorted(items, key=_encode_sorted)
