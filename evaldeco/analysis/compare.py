@@ -1,0 +1,255 @@
+"""Did the change make the app worse, and on which rows?"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from math import erfc, fsum, hypot, sqrt
+from typing import NamedTuple
+
+from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, scores_by
+from evaldeco.analysis.pairing import Pairing, pair_rows
+from evaldeco.analysis.significance import (
+    Pair,
+    PairedTest,
+    Verdict,
+    detectable_drop,
+    paired_test,
+    verdicts,
+)
+from evaldeco.dsl.options import Gate
+from evaldeco.records.rows import RowResult, RowScores, Trial
+from evaldeco.records.runs import EvalRecord, Run
+from evaldeco.records.source import RunData
+
+THRESHOLD = 0.001
+
+
+class RowChange(NamedTuple):
+    fall: float
+    """The sum of the scorers' falls: 0 unless the row broke, and then below 0."""
+    rise: float
+    before: RowScores
+    after: RowScores
+
+
+@dataclass(frozen=True)
+class ScorerChange:
+    before: float | None
+    after: float | None
+    test: PairedTest
+    broke: int = 0
+    fixed: int = 0
+    lost: int = 0
+    """Paired rows on which the scorer itself failed, in either run."""
+    code_changed: bool = False
+    verdict: Verdict = "unchanged"
+    regressed: bool = False
+    """Under the comparison's gate."""
+    detectable_drop: float | None = None
+
+    @property
+    def delta(self) -> float | None:
+        return self.test.delta
+
+
+@dataclass(frozen=True)
+class EvalChange:
+    before: EvalRecord
+    after: EvalRecord
+    pairing: Pairing
+    scorers: dict[str, ScorerChange]
+    rows: list[RowChange]
+    """Those whose scores moved: the worst fall first, and the greatest rise last."""
+    changed: list[str]
+
+    @property
+    def name(self) -> str:
+        same = self.before.name == self.after.name
+        return self.after.name if same else f"{self.before.name} -> {self.after.name}"
+
+    @property
+    def delta(self) -> float | None:
+        return mean(scorer.delta for scorer in self.scorers.values())
+
+    @property
+    def broken_rows(self) -> list[RowChange]:
+        return [row for row in self.rows if row.fall]
+
+    @property
+    def scorers_added(self) -> list[str]:
+        return [name for name in self.after.totals.stats if name not in self.scorers]
+
+    @property
+    def scorers_removed(self) -> list[str]:
+        return [name for name in self.before.totals.stats if name not in self.scorers]
+
+
+@dataclass(frozen=True)
+class Comparison:
+    before: Run
+    after: Run
+    gate: Gate
+    evals: list[EvalChange]
+    added: list[str]
+    removed: list[str]
+
+    @property
+    def scorers(self) -> list[ScorerChange]:
+        return [scorer for change in self.evals for scorer in change.scorers.values()]
+
+    @property
+    def score_delta(self) -> float | None:
+        return mean(change.delta for change in self.evals)
+
+    @property
+    def has_regression(self) -> bool:
+        return any(scorer.regressed for scorer in self.scorers)
+
+    @property
+    def no_verdict(self) -> list[str]:
+        """Why no honest verdict can be given. Empty where one can."""
+        runs = {run.run_id: run for run in (self.before, self.after)}.values()
+        if unfinished := [run for run in runs if run.status != "complete"]:
+            return [f"run {run.label} is {run.status}" for run in unfinished]
+        if any(scorer.regressed and not scorer.lost for scorer in self.scorers):
+            return []  # Whatever else is missing, this much is sure.
+        reasons = [
+            f"scorer {name} of {change.name} failed on {scorer.lost} of the rows"
+            for change in self.evals
+            for name, scorer in change.scorers.items()
+            if scorer.lost
+        ]
+        if self.after.load_errors:
+            reasons.append(f"run {self.after.label} could not load all of its evals")
+        if self.score_delta is None and not reasons:
+            reasons.append("the runs have no scored eval and scorer in common")
+        return reasons
+
+
+def compare_runs(
+    before: RunData, after: RunData, gate: Gate = "threshold", evals: tuple[str, str] | None = None
+) -> Comparison:
+    """`evals` pairs one eval of each run, whatever their names."""
+    old = [record.name for record in before.run.evals]
+    new = [record.name for record in after.run.evals]
+    names = [evals] if evals else [(name, name) for name in new if name in old]
+    changes = [_compare_evals(before, after, *pair) for pair in names]
+    return Comparison(
+        before.run,
+        after.run,
+        gate,
+        _judged(changes, gate),
+        added=[] if evals else [name for name in new if name not in old],
+        removed=[] if evals else [name for name in old if name not in new],
+    )
+
+
+def telling_trials(before: RowResult, after: RowResult, fell: bool) -> tuple[Trial, Trial]:
+    """The trial of each side that shows the change best."""
+
+    def score(trial: Trial) -> float:
+        return mean(trial.scores.values()) or 0
+
+    first, second = (max, min) if fell else (min, max)
+    return first(before.trials, key=score), second(after.trials, key=score)
+
+
+def _compare_evals(before: RunData, after: RunData, old_name: str, new_name: str) -> EvalChange:
+    old, new = before.run.eval_named(old_name), after.run.eval_named(new_name)
+    pairing = pair_rows(before.row_scores(old_name), after.row_scores(new_name))
+    old_code = {scorer.name: scorer.fingerprint for scorer in old.definition.scorers}
+    new_code = {scorer.name: scorer.fingerprint for scorer in new.definition.scorers}
+    names = [name for name in new_code if name in old_code]
+
+    scorers, rows = _compare_rows(pairing, names)
+    if not pairing.pairs:
+        scorers = {name: _compare_means(old, new, name) for name in names}
+    for name in names:
+        scorers[name] = replace(scorers[name], code_changed=old_code[name] != new_code[name])
+
+    whole = all(run.status == "complete" and not run.partial for run in (before.run, after.run))
+    changed = {
+        "task": old.definition.task_fingerprint != new.definition.task_fingerprint,
+        "dataset": pairing.edited or (whole and (pairing.added or pairing.removed)),
+        "scorers": old_code != new_code,
+    }
+    return EvalChange(old, new, pairing, scorers, rows, [key for key in changed if changed[key]])
+
+
+def _compare_rows(
+    pairing: Pairing, names: Sequence[str]
+) -> tuple[dict[str, ScorerChange], list[RowChange]]:
+    alike = defaultdict(list)
+    for pair in pairing.pairs:
+        alike[pair[0].scores, pair[1].scores].append(pair)
+
+    pairs: dict[str, Counter[Pair]] = {name: Counter() for name in names}
+    lost: Counter[str] = Counter()
+    rows = []
+    for (old_json, new_json), group in alike.items():
+        old, new = decode_scores(old_json), decode_scores(new_json)
+        fall = rise = 0.0
+        for name in names:
+            scores = tuple(scores_by(name, old)), tuple(scores_by(name, new))
+            if len(scores[0]) < len(old) or len(scores[1]) < len(new):
+                lost[name] += len(group) * lost_by(name, old + new)
+            if all(scores):
+                pairs[name][scores] += len(group)
+                move = movement(scores)
+                fall, rise = fall + min(move, 0), rise + max(move, 0)
+        if fall or rise:
+            rows += [RowChange(fall, rise, *pair) for pair in group]
+    rows.sort(key=lambda row: (row.fall, row.rise, row.after.position))
+    return {name: _compare_scores(pairs[name], lost[name]) for name in names}, rows
+
+
+def movement(pair: Pair) -> float:
+    """How far a row's mean rose."""
+    move = fsum(pair[1]) / len(pair[1]) - fsum(pair[0]) / len(pair[0])
+    return move if abs(move) > ROUNDING else 0.0
+
+
+def _compare_scores(pairs: Counter[Pair], lost: int) -> ScorerChange:
+    rows = pairs.total()
+    before, after = (
+        fsum(count * fsum(pair[side]) / len(pair[side]) for pair, count in pairs.items()) / rows
+        if rows
+        else None
+        for side in (0, 1)
+    )
+    moves = [(movement(pair), count) for pair, count in pairs.items()]
+    broke = sum(count for move, count in moves if move < 0)
+    fixed = sum(count for move, count in moves if move > 0)
+    return ScorerChange(before, after, paired_test(pairs), broke, fixed, lost)
+
+
+def _compare_means(old: EvalRecord, new: EvalRecord, name: str) -> ScorerChange:
+    before, after = old.totals.stats[name], new.totals.stats[name]
+    test = paired_test({})
+    if before.mean is not None and after.mean is not None:
+        delta, stderr, p_value = after.mean - before.mean, None, 1.0
+        if before.interval and after.interval:
+            # From the intervals, which stay wide for few rows where a standard error can be 0.
+            stderr = hypot(
+                *((high - low) / 3.92 for low, high in (before.interval, after.interval))
+            )
+            p_value = erfc(abs(delta) / max(stderr, ROUNDING) / sqrt(2)) / 2
+        test = replace(test, delta=delta, stderr=stderr, p_value=p_value, moved=bool(delta))
+    return ScorerChange(before.mean, after.mean, test, lost=before.errors + after.errors)
+
+
+def _judged(changes: list[EvalChange], gate: Gate) -> list[EvalChange]:
+    """Verdicts come last, since each depends on how many scorers the whole diff tests."""
+    tests = [scorer.test for change in changes for scorer in change.scorers.values()]
+    found = iter(verdicts(tests))
+
+    def judge(scorer: ScorerChange, verdict: Verdict) -> ScorerChange:
+        fell = scorer.delta is not None and scorer.delta <= -THRESHOLD + 1e-12
+        drop = detectable_drop(scorer.test, len(tests)) if verdict == "within_noise" else None
+        regressed = verdict == "regressed" if gate == "noise" else fell
+        return replace(scorer, verdict=verdict, regressed=regressed, detectable_drop=drop)
+
+    return [
+        replace(change, scorers={n: judge(s, next(found)) for n, s in change.scorers.items()})
+        for change in changes
+    ]

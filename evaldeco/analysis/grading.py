@@ -1,0 +1,74 @@
+"""From trials to a row's grade, and from evals to a run's score."""
+
+from collections.abc import Iterable, Sequence
+from math import fsum
+
+import msgspec
+
+from evaldeco.records.rows import Grade, RowResult, Status, TrialScores
+from evaldeco.records.runs import EvalRecord, Run, ScorerInfo
+
+ROUNDING = 1e-9
+"""Scores closer than this are equal."""
+
+decode_scores = msgspec.json.Decoder(list[TrialScores]).decode
+
+
+def mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fsum(known) / len(known) if known else None
+
+
+def scores_by(scorer: str, trials: Sequence[TrialScores]) -> list[float]:
+    return [score for trial in trials if (score := trial.get(scorer)) is not None]
+
+
+def lost_by(scorer: str, trials: Sequence[TrialScores]) -> bool:
+    """Whether the scorer's own error cost a trial its score."""
+    return any(trial.get(scorer, 0) is None for trial in trials)
+
+
+def passes(score: float, scorer: ScorerInfo) -> bool:
+    return score + ROUNDING >= (1 if scorer.threshold is None else scorer.threshold)
+
+
+def disagree(scores: Sequence[float]) -> bool:
+    return len(scores) > 1 and max(scores) - min(scores) > ROUNDING
+
+
+def grade(scorers: Sequence[ScorerInfo], trials: Sequence[TrialScores], error: bool) -> Grade:
+    means = {}
+    failed = flaky = short = False
+    for scorer in scorers:
+        if scores := scores_by(scorer.name, trials):
+            means[scorer.name] = average = fsum(scores) / len(scores)
+            flaky = flaky or disagree(scores)
+            if not passes(average, scorer):
+                short = True
+                failed = failed or scorer.threshold is not None
+    status: Status = "error" if error else "failed" if failed else "ok"
+    return Grade(status, mean(means.values()), means, flaky, short)
+
+
+def grade_row(scorers: Sequence[ScorerInfo], row: RowResult) -> Grade:
+    error = any(trial.error or trial.scorer_errors for trial in row.trials)
+    return grade(scorers, [trial.scores for trial in row.trials], error)
+
+
+def misses_min_score(record: EvalRecord) -> bool:
+    needed, score = record.definition.min_score, record.totals.score
+    if needed is None or not record.totals.total_tests:
+        return False
+    return score is None or score + ROUNDING < needed
+
+
+def eval_passed(record: EvalRecord) -> bool:
+    return not (record.totals.failed or record.totals.errors or misses_min_score(record))
+
+
+def scored_run(run: Run) -> Run:
+    """The run with its `score` and `ok` brought up to date with its evals."""
+    whole = run.status == "complete" and not run.load_errors and run.total_tests > 0
+    ok = whole and all(map(eval_passed, run.evals))
+    score = mean(record.totals.score for record in run.evals)
+    return msgspec.structs.replace(run, ok=ok, score=score)

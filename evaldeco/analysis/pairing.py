@@ -1,0 +1,44 @@
+"""Which row of one run is which row of another."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evaldeco.records.rows import REPEAT_MARK, RowScores
+
+
+@dataclass(frozen=True)
+class Pairing:
+    pairs: list[tuple[RowScores, RowScores]]
+    added: int
+    removed: int
+    edited: int
+
+
+def pair_rows(before: Sequence[RowScores], after: Sequence[RowScores]) -> Pairing:
+    unpaired = {row.id: row for row in before}
+    pairs, rest = [], []
+    for row in after:
+        old = unpaired.get(row.id)
+        if old is not None and old.digest == row.digest:
+            pairs.append((unpaired.pop(row.id), row))
+        else:
+            rest.append(row)
+
+    # Repeats of one input are numbered as they come, so a shuffle or deletion renumbers them.
+    repeats = defaultdict(list)
+    for old in unpaired.values():
+        repeats[_first_of(old.id), old.digest].append(old)
+    new = []
+    for row in rest:
+        if twins := repeats.get((_first_of(row.id), row.digest)):
+            pairs.append((unpaired.pop(twins.pop().id), row))
+        else:
+            new.append(row)
+
+    edited = sum(row.id in unpaired for row in new)
+    return Pairing(pairs, len(new) - edited, len(unpaired) - edited, edited)
+
+
+def _first_of(row_id: str) -> str:
+    return row_id.partition(REPEAT_MARK)[0]

@@ -1,0 +1,173 @@
+"""An eval's totals, kept as rows arrive, in memory that does not grow with them.
+
+Sums are whole numbers, so the totals are the same in whatever order rows finish, and a row
+can be taken back when another of its trials ends.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from math import ceil, fsum, sqrt
+from typing import NamedTuple
+from zlib import crc32
+
+from evaldeco.analysis.grading import disagree, grade_row, lost_by, mean, passes, scores_by
+from evaldeco.analysis.intervals import interval, pass_all_k, pass_at_k
+from evaldeco.records.rows import Failure, Grade, RowResult, Spend, Trial, TrialScores
+from evaldeco.records.runs import ErrorGroup, Latency, ScorerInfo, ScorerStats, Totals
+from evaldeco.records.source import scores_json
+
+_UNIT = 2**80
+MAX_ERROR_GROUPS = 20
+
+
+class GradedRow(NamedTuple):
+    row: RowResult
+    scores: str
+    grade: Grade
+
+
+class Tally:
+    def __init__(self, scorers: Sequence[ScorerInfo]) -> None:
+        self._scorers = scorers
+        self._by_scorer = [_ScorerTally(scorer) for scorer in scorers]
+        self._counts: Counter[str] = Counter()
+        self._durations: Counter[float] = Counter()
+        self._causes: Counter[tuple[str | None, str, str]] = Counter()
+        self._examples: dict[tuple[str | None, str, str], tuple[str, Failure]] = {}
+        self._task_spend, self._judge_spend = _SpendTally(), _SpendTally()
+        self._dataset_hash = 0
+
+    def add(self, rows: Iterable[RowResult], weight: int = 1) -> list[GradedRow]:
+        """Count rows in, or with a weight of -1 out again."""
+        graded, durations = [], []
+        # Rows with the same scores are graded and summed once.
+        alike: dict[tuple[str, bool], list[GradedRow]] = {}
+        for row in rows:
+            error = False
+            for trial in row.trials:
+                durations.append(trial.duration_ms)
+                if trial.error or trial.scorer_errors:
+                    error = True
+                    self._add_errors(row, trial, weight)
+                if trial.trace or trial.reused or trial.cache_hits or trial.attempts > 1:
+                    self._add_effort(trial, weight)
+            scores = scores_json(row)
+            group = alike.setdefault((scores, error), [])
+            grade = group[0].grade if group else grade_row(self._scorers, row)
+            group.append(GradedRow(row, scores, grade))
+            graded.append(group[-1])
+            self._dataset_hash += weight * crc32((row.id + row.digest).encode())
+        for group in alike.values():
+            self._add_alike(group[0], weight * len(group))
+        for duration, count in Counter(durations).items():
+            self._durations[float(f"{duration:.3g}")] += weight * count
+        return graded
+
+    def _add_alike(self, example: GradedRow, count: int) -> None:
+        self._counts[example.grade.status] += count
+        self._counts["flaky"] += count * example.grade.flaky
+        trials = [trial.scores for trial in example.row.trials]
+        for tally in self._by_scorer:
+            tally.add(trials, example.grade.means.get(tally.scorer.name), count)
+
+    def _add_errors(self, row: RowResult, trial: Trial, weight: int) -> None:
+        failures = [(None, trial.error)] if trial.error else (trial.scorer_errors or {}).items()
+        for scorer, failure in failures:
+            cause = (scorer, failure.type, failure.place)
+            self._causes[cause] += weight
+            self._examples.setdefault(cause, (row.id, failure))
+
+    def _add_effort(self, trial: Trial, weight: int) -> None:
+        self._counts["cache_hits"] += weight * trial.cache_hits
+        self._counts["retries"] += weight * (trial.attempts - 1)
+        self._counts["reused"] += weight * trial.reused
+        self._task_spend.add(trial.task_spend, weight)
+        self._judge_spend.add(trial.judge_spend, weight)
+
+    def totals(self) -> Totals:
+        counts = self._counts
+        stats = {tally.scorer.name: tally.stats() for tally in self._by_scorer}
+        return Totals(
+            score=mean(each.mean for each in stats.values()),
+            total_tests=counts["ok"] + counts["failed"] + counts["error"],
+            failed=counts["failed"],
+            errors=counts["error"],
+            flaky=counts["flaky"],
+            stats=stats,
+            error_groups=[
+                ErrorGroup(cause[0], count, *self._examples[cause])
+                for cause, count in self._causes.most_common(MAX_ERROR_GROUPS)
+            ],
+            latency_ms=_latency(self._durations),
+            task_spend=self._task_spend.total(),
+            judge_spend=self._judge_spend.total(),
+            cache_hits=counts["cache_hits"],
+            retries=counts["retries"],
+            reused=counts["reused"],
+            dataset_fingerprint=f"{self._dataset_hash:012x}",
+        )
+
+
+class _ScorerTally:
+    def __init__(self, scorer: ScorerInfo) -> None:
+        self.scorer = scorer
+        self.rows = self.sum = self.squares = self.errors = self.flaky = self.not_binary = 0
+        self.trials_and_passes: Counter[tuple[int, int]] = Counter()
+
+    def add(self, trials: Sequence[TrialScores], average: float | None, count: int) -> None:
+        scores = scores_by(self.scorer.name, trials)
+        if len(scores) < len(trials):
+            self.errors += count * lost_by(self.scorer.name, trials)
+        if average is None:
+            return
+        units = int(average * _UNIT)
+        self.rows += count
+        self.sum += count * units
+        self.squares += count * units * units
+        self.flaky += count * disagree(scores)
+        self.not_binary += count * (len(scores) > 1 or 0 < average < 1)
+        passed = sum([passes(score, self.scorer) for score in scores])
+        self.trials_and_passes[len(scores), passed] += count
+
+    def stats(self) -> ScorerStats:
+        rows = self.rows
+        average = self.sum / (rows * _UNIT) if rows else None
+        spread = rows * self.squares - self.sum**2
+        stderr = sqrt(spread / (rows**2 * (rows - 1) * _UNIT**2)) if rows > 1 else None
+        any_of, all_of = {}, {}
+        kinds = +self.trials_and_passes
+        for k in range(1, max((n for n, _ in kinds), default=0) + 1):
+            able = [(n, passed, count) for (n, passed), count in kinds.items() if n >= k]
+            total = sum(count for _, _, count in able)
+            any_of[str(k)] = fsum(count * pass_at_k(n, c, k) for n, c, count in able) / total
+            all_of[str(k)] = fsum(count * pass_all_k(n, c, k) for n, c, count in able) / total
+        bounds = interval(average, stderr, rows, not self.not_binary)
+        return ScorerStats(average, rows, self.errors, self.flaky, stderr, bounds, any_of, all_of)
+
+
+class _SpendTally:
+    def __init__(self) -> None:
+        self.counts = [0, 0, 0, 0]
+        self.cost = self.unpriced = 0
+
+    def add(self, spend: Spend | None, weight: int) -> None:
+        if spend is not None:
+            counts = (spend.calls, spend.input_tokens, spend.output_tokens, spend.cached_tokens)
+            self.counts = [old + weight * new for old, new in zip(self.counts, counts, strict=True)]
+            self.cost += weight * int((spend.cost or 0) * _UNIT)
+            self.unpriced += weight * (spend.cost is None)
+
+    def total(self) -> Spend | None:
+        calls, input_tokens, output_tokens, cached_tokens = self.counts
+        cost = None if self.unpriced else self.cost / _UNIT
+        return Spend(calls, input_tokens, output_tokens, cached_tokens, cost) if calls else None
+
+
+def _latency(durations: Counter[float]) -> Latency | None:
+    """Nearest-rank percentiles, to three significant digits."""
+    total, seen = durations.total(), 0
+    ranks, found = [ceil(total * 0.5), ceil(total * 0.95)], list[float]()
+    for duration in sorted(+durations):
+        seen += durations[duration]
+        found += [duration for rank in ranks[len(found) :] if seen >= rank]
+    return Latency(*found) if total else None
