@@ -1,0 +1,1 @@
+"""Collect evals, schedule their trials and run them. It knows no database."""

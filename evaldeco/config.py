@@ -1,0 +1,130 @@
+"""Find the project that a folder belongs to, and read its config."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from evaldeco.dsl.options import Gate
+from evaldeco.errors import EvaldecoError, short_path
+from evaldeco.runner.settings import RULES, Rule, check_options, is_list
+
+_ROOT_MARKS = (".evaldeco", ".git", "pyproject.toml", "setup.cfg", "setup.py")
+_PROJECT_RULES: dict[str, Rule] = {
+    "db_path": (lambda value: isinstance(value, str | os.PathLike) and value != "", "a path"),
+    "paths": (lambda value: is_list(value, str | os.PathLike), "a list of paths"),
+    "gate": (lambda value: value in ("threshold", "noise"), '"threshold" or "noise"'),
+}
+
+
+@dataclass(frozen=True)
+class Project:
+    root: Path
+    database: Path
+    paths: tuple[Path, ...]
+    gate: Gate
+    defaults: Mapping[str, Any]
+    """For the options of `eval_case`."""
+
+
+def find_project(
+    database: str | os.PathLike[str] | None = None, *, run_code: bool = True
+) -> Project:
+    """Without `run_code`, evaldeco.config.py is read as text and never executed."""
+    database = database or os.environ.get("EVALDECO_DB")
+    root, file = _locate(Path.cwd())
+    options = _read(file, run_code, needs_database=not database) if file else {}
+    check_options(options, short_path(file or root), {**_PROJECT_RULES, **RULES})
+    configured = root / Path(options.get("db_path", ".evaldeco/runs.db")).expanduser()
+    return Project(
+        root=root,
+        database=Path(database).absolute() if database else configured,
+        paths=tuple((root / path).resolve() for path in options.get("paths") or ["."]),
+        gate=options.get("gate", "threshold"),
+        defaults={key: value for key, value in options.items() if key in RULES},
+    )
+
+
+def _locate(start: Path) -> tuple[Path, Path | None]:
+    """The nearest config within the repository, else the nearest folder that looks like a root."""
+    marked = None
+    for folder in (start, *start.parents):
+        files = [file for file in _candidates(folder) if file.is_file()]
+        if len(files) > 1:
+            names = " and ".join(file.name for file in files)
+            raise EvaldecoError(f"{folder} configures evaldeco twice, in {names}. Keep one.")
+        if files:
+            return folder, files[0]
+        # A home folder under git holds dotfiles, and is nobody's project.
+        if folder != Path.home() and any((folder / mark).exists() for mark in _ROOT_MARKS):
+            marked = marked or folder
+        if (folder / ".git").exists():
+            break
+    return marked or start, None
+
+
+def _candidates(folder: Path) -> list[Path]:
+    pyproject = folder / "pyproject.toml"
+    configured = pyproject.is_file() and b"evaldeco" in pyproject.read_bytes()
+    configured = configured and _parse(pyproject) is not None
+    return [pyproject] * configured + [
+        folder / "evaldeco.config.json",
+        folder / "evaldeco.config.py",
+    ]
+
+
+def _read(file: Path, run_code: bool, needs_database: bool) -> Mapping[str, Any]:
+    if file.suffix != ".py":
+        options = _parse(file)
+    else:
+        options = _execute(file) if run_code else _literals(file, needs_database)
+    if not isinstance(options, Mapping):
+        wanted = "`config = define_config(...)`" if file.suffix == ".py" else "a table of options"
+        raise EvaldecoError(f"{short_path(file)}: expected {wanted}.")
+    return options
+
+
+def _parse(file: Path) -> Any:
+    try:
+        if file.suffix == ".json":
+            import json
+
+            return json.loads(file.read_bytes())
+        return msgspec.toml.decode(file.read_text("utf-8-sig")).get("tool", {}).get("evaldeco")
+    except (ValueError, msgspec.DecodeError) as error:
+        raise EvaldecoError(f"{short_path(file)}: {error}") from error
+
+
+def _execute(file: Path) -> Any:
+    from evaldeco.runner.failures import load_error_from
+
+    names: dict[str, Any] = {"__file__": str(file), "__name__": "evaldeco_config"}
+    try:
+        exec(compile(file.read_bytes(), file, "exec"), names)
+    except Exception as error:
+        raise EvaldecoError(load_error_from(error, short_path(file)).message) from error
+    return names.get("config")
+
+
+def _literals(file: Path, needs_database: bool) -> dict[str, Any]:
+    """The options that a reader of runs needs, where they are written out."""
+    import ast
+
+    try:
+        tree = ast.parse(file.read_bytes())
+    except SyntaxError as error:
+        raise EvaldecoError(f"{short_path(file)}:{error.lineno}: {error.msg}") from error
+    options = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.keyword) and node.arg in ("db_path", "gate"):
+            if isinstance(node.value, ast.Constant):
+                options[node.arg] = node.value.value
+            elif node.arg == "db_path" and needs_database:
+                raise EvaldecoError(
+                    f"{short_path(file)}:{node.lineno}: db_path is computed, and this command "
+                    "runs none of your code. Give the path with --db or EVALDECO_DB."
+                )
+    return options

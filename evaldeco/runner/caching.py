@@ -1,0 +1,39 @@
+"""The key of a `@cached` call."""
+
+import inspect
+import threading
+from collections.abc import Callable
+from hashlib import blake2b
+from typing import Any, Protocol
+
+from evaldeco.dsl.scope import TrialScope
+from evaldeco.records.values import canonical
+from evaldeco.runner.fingerprint import fingerprint
+
+
+class Results(Protocol):
+    def load(self, key: str) -> Any: ...
+    def save(self, key: str, value: Any) -> None: ...
+
+
+class CallCache:
+    def __init__(self, results: Results) -> None:
+        self.load = results.load
+        self.save = results.save
+        self._functions: dict[Callable[..., Any], tuple[str, inspect.Signature]] = {}
+        self._lock = threading.Lock()
+
+    def key(self, function: Callable[..., Any], args: Any, kwargs: Any, scope: TrialScope) -> str:
+        with self._lock:
+            # Taken before its first call, which may change a global that it keeps count in.
+            if function not in self._functions:
+                code = fingerprint(function, with_values=True)
+                self._functions[function] = code, inspect.signature(function)
+            code, signature = self._functions[function]
+        arguments = dict(signature.bind(*args, **kwargs).arguments)
+        call = blake2b(canonical([code, arguments, scope.number]), digest_size=16).hexdigest()
+        # A trial that asks the same again, to vote or to retry, wants another answer.
+        with self._lock:
+            calls = scope.cache_calls = scope.cache_calls or {}
+            calls[call] = calls.get(call, 0) + 1
+            return f"{call}-{calls[call]}"

@@ -1,0 +1,44 @@
+"""What git knows of the project. Without git or a repository, it knows nothing."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from evaldeco.records.runs import GitState
+from evaldeco.records.values import encodable
+
+
+def git_state(folder: Path) -> GitState | None:
+    """Dirty as `git describe` has it: a tracked file differs from the commit."""
+    lines = _git(
+        folder, "status", "--porcelain=v2", "--branch", "--untracked-files=no"
+    ).splitlines()
+    headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
+    if not headers:
+        return None
+    commit, branch = headers["branch.oid"], encodable(headers["branch.head"])
+    return GitState(
+        commit=None if commit == "(initial)" else commit,
+        branch=None if branch == "(detached)" else branch,
+        dirty=len(lines) > len(headers),
+    )
+
+
+def ignored_paths(folder: Path) -> set[str]:
+    """The ignored files under a folder; of an ignored folder, only the folder."""
+    listing = _git(
+        folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+    )
+    return {os.path.normpath(os.path.join(folder, name)) for name in listing.split("\0") if name}
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    if not any((each / ".git").exists() for each in (folder, *folder.parents)):
+        return ""
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", *arguments], cwd=folder, capture_output=True, check=True
+        )
+    except (OSError, subprocess.CalledProcessError):
+        return ""
+    return os.fsdecode(done.stdout)

@@ -1,0 +1,276 @@
+"""Run trials in this process, at most `concurrency` at once.
+
+A lane carries one trial after another. Its async calls run on the event loop and its sync calls
+on a thread, and it moves between them only when the kind of call changes. So an all-sync eval
+never touches the loop, and a busy loop never holds back a trial that a thread has finished.
+"""
+
+import asyncio
+import sys
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from contextvars import Context, copy_context
+from queue import SimpleQueue
+from time import perf_counter
+from types import FrameType
+from typing import Any
+
+from evaldeco.dsl.scope import Cache, TrialScope, current_scope
+from evaldeco.records.rows import Failure
+from evaldeco.runner.backend import Sink
+from evaldeco.runner.failures import timeout_failure
+from evaldeco.runner.feed import Feed
+from evaldeco.runner.loop import CLEANUP_SECONDS
+from evaldeco.runner.plan import Plan
+from evaldeco.runner.trial import Call, Job, Outcome, TrialRunner
+
+WATCH_SECONDS = 0.02
+BLOCKED_LOOP_SECONDS = 5
+
+abandoned_calls = threading.Event()
+"""Set once user code has been left running, which could keep the process from exiting."""
+
+
+class _Lane:
+    __slots__ = ("call", "carrier", "claim", "context", "job", "steps", "watched")
+
+    steps: Generator[Call | None, Outcome, None]
+    call: Call
+    context: Context
+    carrier: "int | asyncio.Task[None]"
+
+    def __init__(self) -> None:
+        self.job: Job | None = None
+        self.watched: tuple[Job | None, int, bool] = (None, 0, False)
+        # Holds the start time of the call in flight. Whoever pops it, the call's end or the
+        # watchdog, carries the lane on: `pop` is atomic, and far cheaper than a timer.
+        self.claim: list[float] = []
+
+
+class Lanes:
+    def __init__(self, plan: Plan, feed: Feed, sink: Sink, cache: Cache | None) -> None:
+        self._runner = TrialRunner(plan)
+        self._concurrency = plan.settings.concurrency
+        self._feed, self._sink, self._cache = feed, sink, cache
+        self._loop = asyncio.get_running_loop()
+        self._context = copy_context()
+        self._lanes: list[_Lane] = []
+        self._idle: list[_Lane] = []
+        self._lock = threading.Lock()
+        self._for_loop: deque[_Lane] = deque()
+        self._loop_is_woken = False
+        self._uncancelled: list[tuple[float, Failure]] = []
+        self._for_threads: SimpleQueue[_Lane | None] = SimpleQueue()
+        self._threads = 0
+        self._closed = threading.Event()
+        self._done: asyncio.Future[None] = self._loop.create_future()
+
+    async def run(self) -> None:
+        """Until the feed is used up. Cancelling this abandons the calls in flight."""
+        self._start_thread(self._watch)
+        self._feed.start(self._offer)
+        try:
+            await self._done
+        finally:
+            self.close()
+            tasks = [lane.carrier for lane in self._lanes if lane.job and hasattr(lane, "carrier")]
+            if running := [task for task in tasks if not isinstance(task, int) and task.cancel()]:
+                await asyncio.wait(running, timeout=CLEANUP_SECONDS)
+
+    def close(self) -> None:
+        """From any thread: start no more calls, and keep the outputs that are not yet scored."""
+        self._closed.set()
+        self._feed.close()
+        for lane in list(self._lanes):
+            if job := lane.job:
+                abandoned_calls.set()
+                lane.claim.clear()
+                if job.trial:
+                    self._sink.unscored(job)
+        for _ in range(self._threads):
+            self._for_threads.put(None)
+
+    def _offer(self) -> None:
+        """The feed has a job, or has ended."""
+        while self._feed.jobs:
+            with self._lock:
+                if self._idle:
+                    lane = self._idle.pop()
+                elif len(self._lanes) < self._concurrency:
+                    lane = _Lane()
+                    lane.steps = self._trials(lane)
+                    self._lanes.append(lane)
+                else:
+                    self._feed.wanted = False
+                    return
+            self._send_on(lane, self._advance(lane, None))
+        self._end_if_drained()
+
+    def _trials(self, lane: _Lane) -> Generator[Call | None, Outcome, None]:
+        take, steps, finished = self._feed.take, self._runner.steps, self._sink.finished
+        while True:
+            while job := take():
+                scope = TrialScope(job.number, self._cache)
+                lane.job, lane.context = job, self._context.copy()
+                lane.context.run(current_scope.set, scope)
+                trial = yield from steps(job, scope)
+                lane.job = None
+                finished(job, trial)
+            yield None
+
+    def _advance(self, lane: _Lane, outcome: Any) -> Call | None:
+        """The lane's next call, if it has one."""
+        try:
+            call = lane.steps.send(outcome)
+        except BaseException as fault:
+            self._finish(fault)
+            return None
+        if call is None:
+            with self._lock:
+                self._idle.append(lane)
+                self._feed.wanted = True
+            if self._feed.jobs:  # One came while the lane was turning in.
+                self._on_loop(self._offer)
+            self._end_if_drained()
+            return None
+        lane.call = call
+        return call
+
+    def _send_on(self, lane: _Lane, call: Call | None) -> None:
+        if call is None:
+            return
+        if call[3]:
+            self._for_loop.append(lane)
+            if not self._loop_is_woken:
+                self._loop_is_woken = True
+                self._on_loop(self._start_tasks)
+            return
+        if self._threads < len(self._lanes):
+            with self._lock:
+                if self._threads < len(self._lanes):
+                    self._threads += 1
+                    self._start_thread(self._work)
+        self._for_threads.put(lane)
+
+    def _start_tasks(self) -> None:
+        self._loop_is_woken = False
+        while self._for_loop:
+            self._start_task(self._for_loop.popleft())
+
+    def _start_task(self, lane: _Lane) -> None:
+        lane.carrier = self._loop.create_task(self._call_async(lane), context=lane.context.copy())
+
+    async def _call_async(self, lane: _Lane) -> None:
+        function, args, keywords, _, _ = lane.call
+        value = error = None
+        claim = lane.claim = [perf_counter()]
+        if self._closed.is_set():
+            return
+        try:
+            value = await function(*args, **keywords)
+        except BaseException as raised:
+            error = raised
+        try:
+            seconds = perf_counter() - claim.pop()
+        except IndexError:
+            return
+        call = self._advance(lane, (value, error, seconds))
+        if call and call[3]:
+            self._start_task(lane)
+        else:
+            self._send_on(lane, call)
+
+    def _work(self) -> None:
+        me = threading.get_ident()
+        while lane := self._for_threads.get():
+            lane.carrier = me
+            call: Call | None = lane.call
+            while call and not call[3]:
+                value = error = None
+                claim = lane.claim = [perf_counter()]
+                if self._closed.is_set():
+                    return
+                try:
+                    value = lane.context.copy().run(call[0], *call[1], **call[2])
+                except BaseException as raised:
+                    error = raised
+                try:
+                    seconds = perf_counter() - claim.pop()
+                except IndexError:
+                    return  # It timed out, and another thread has taken this one's place.
+                call = self._advance(lane, (value, error, seconds))
+            self._send_on(lane, call)
+
+    def _watch(self) -> None:
+        while not self._closed.wait(WATCH_SECONDS):
+            for lane in list(self._lanes):
+                self._save_if_scoring_is_slow(lane)
+                self._expire_if_overdue(lane)
+            for deadline, failure in self._uncancelled[:1]:
+                if perf_counter() > deadline:
+                    self._uncancelled.clear()
+                    self._sink.blocked(failure)
+
+    def _save_if_scoring_is_slow(self, lane: _Lane) -> None:
+        job = lane.job
+        if job and job.trial:
+            progress = len(job.trial.scores)
+            seen_job, seen_progress, saved = lane.watched
+            stalled = seen_job is job and seen_progress == progress
+            if stalled and not saved:
+                self._sink.unscored(job)
+            lane.watched = job, progress, stalled
+
+    def _expire_if_overdue(self, lane: _Lane) -> None:
+        claim = lane.claim
+        try:
+            started, timeout, carrier = claim[0], lane.call[4], lane.carrier
+            if timeout is None or perf_counter() - started < timeout:
+                return
+            claim.pop()
+        except IndexError:
+            return
+        abandoned_calls.set()
+        if isinstance(carrier, int):
+            failure = timeout_failure(timeout, _running(carrier))
+            self._start_thread(self._work)
+        else:
+            failure = timeout_failure(timeout, _awaiting(carrier.get_coro()))
+            self._uncancelled.append((perf_counter() + max(timeout, BLOCKED_LOOP_SECONDS), failure))
+            self._on_loop(carrier.cancel)
+            self._on_loop(self._uncancelled.clear)
+        outcome = None, failure, perf_counter() - started
+        self._send_on(lane, self._advance(lane, outcome))
+
+    def _end_if_drained(self) -> None:
+        if self._feed.ended and not self._feed.jobs and len(self._idle) == len(self._lanes):
+            self._finish(None)
+
+    def _finish(self, fault: BaseException | None) -> None:
+        def settle() -> None:
+            if not self._done.done():
+                self._done.set_exception(fault) if fault else self._done.set_result(None)
+
+        if not self._closed.is_set():
+            self._on_loop(settle)
+
+    def _on_loop(self, callback: Callable[[], object]) -> None:
+        with suppress(RuntimeError):  # The run was interrupted, and its loop is closed.
+            self._loop.call_soon_threadsafe(callback)
+
+    def _start_thread(self, work: Callable[[], None]) -> None:
+        # Daemons, so that a call that never returns cannot keep the process alive.
+        threading.Thread(target=work, name=f"evaldeco{work.__name__}", daemon=True).start()
+
+
+def _running(thread: int) -> list[tuple[FrameType, int]]:
+    return list(traceback.walk_stack(sys._current_frames().get(thread)))[::-1]
+
+
+def _awaiting(coroutine: Any) -> Iterator[tuple[FrameType, int]]:
+    while frame := getattr(coroutine, "cr_frame", None):
+        yield frame, frame.f_lineno
+        coroutine = coroutine.cr_await

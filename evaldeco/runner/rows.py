@@ -1,0 +1,73 @@
+"""An eval's rows, each given its identity and recorded before any user code can change it."""
+
+from collections.abc import Awaitable, Callable, Generator
+from hashlib import blake2b
+from typing import Any
+from zlib import crc32
+
+from msgspec import Raw, Struct
+
+from evaldeco.datasets import read_rows
+from evaldeco.dsl.row import MISSING
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.rows import ABSENT, REPEAT_MARK, RowResult
+from evaldeco.records.values import canonical, dump, encodable
+from evaldeco.runner.binding import IMMUTABLE, own_copy
+from evaldeco.runner.plan import Plan
+
+Wait = Callable[[Awaitable[Any]], Any]
+"""Runs an awaitable on the run's event loop, from another thread."""
+
+_NO_METADATA = Raw(b"{}")
+
+
+class LiveRow(Struct):
+    """The user's own objects, beside the record that the row's trials are added to."""
+
+    input: Any
+    expected: Any
+    metadata: Any
+    result: RowResult
+
+
+def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
+    seen: dict[str, int] = {}
+    position = 0
+    for dataset in plan.case.datasets:
+        first = position
+        for input, expected, given_id, metadata in read_rows(dataset, plan.task.parameters, wait):
+            if position == 0:
+                plan.task.arguments(input)  # A signature that cannot work is one early message.
+            input_json, input_key, input = _snapshot(input)
+            row_id, digest = blake2b(input_key, digest_size=8).hexdigest(), ""
+            if given_id is not None:
+                row_id, digest = encodable(str(given_id)), row_id
+            seen[row_id] = repeat = seen.get(row_id, 0) + 1
+            if repeat > 1:
+                if given_id is not None:
+                    raise EvaldecoError(
+                        f"{dataset.place}: row {position - first + 1} of this dataset repeats the "
+                        f"id {row_id!r}. Ids pair rows between runs, so each must be used once."
+                    )
+                row_id = f"{row_id}{REPEAT_MARK}{repeat}"
+            expected_json, expected_key = ABSENT, b""
+            if expected is not MISSING:
+                expected_json, expected_key, expected = _snapshot(expected)
+            digest = f"{digest}{crc32(expected_key):08x}"
+            metadata = own_copy(dict(metadata)) if metadata else {}
+            metadata_json = Raw(dump(metadata)) if metadata else _NO_METADATA
+            result = RowResult(
+                position, row_id, digest, input_json, metadata_json, [], expected_json
+            )
+            yield LiveRow(input, expected, metadata, result)
+            position += 1
+        if position == first:
+            raise EvaldecoError(f"{dataset.place}: this dataset of {plan.name!r} has no rows.")
+
+
+def _snapshot(value: Any) -> tuple[Raw, bytes, Any]:
+    """As stored, as hashed, and as a copy, since a generator may reuse the object it yields."""
+    text = dump(value)
+    if type(value) in IMMUTABLE and not text.startswith(b"{"):
+        return Raw(text), text, value
+    return Raw(text), canonical(value), own_copy(value)

@@ -1,0 +1,74 @@
+"""The options of an eval, checked, with their defaults."""
+
+import math
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from numbers import Real
+from typing import Any
+
+from evaldeco.errors import EvaldecoError, suggest
+
+
+@dataclass(frozen=True)
+class Settings:
+    trials: int = 1
+    concurrency: int = 8
+    timeout: float | None = 600
+    retries: int = 0
+    rate_limit: float | None = None
+    min_score: float | None = None
+    tags: Sequence[str] = ()
+    params: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+
+
+Rule = tuple[Callable[[Any], bool], str]
+
+
+def is_number(value: Any, low: float, high: float = math.inf) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high
+
+
+def is_list(value: Any, of: Any = object) -> bool:
+    many = isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
+    return many and all(isinstance(each, of) for each in value)
+
+
+def _whole(low: int, high: int) -> Rule:
+    return (
+        lambda value: isinstance(value, int) and is_number(value, low, high),
+        f"a whole number from {low} to {high:,}",
+    )
+
+
+def _positive_or_none(value: Any) -> bool:
+    return value is None or (is_number(value, 0) and value > 0)
+
+
+def _are_params(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(is_list(v) and len(v) for v in value.values())
+
+
+RULES: dict[str, Rule] = {
+    "trials": _whole(1, 1000),
+    "concurrency": _whole(1, 10_000),
+    "timeout": (_positive_or_none, "a number of seconds above 0"),
+    "retries": _whole(0, 100),
+    "rate_limit": (_positive_or_none, "a number of calls a minute above 0"),
+    "min_score": (lambda value: value is None or is_number(value, 0, 1), "a number from 0 to 1"),
+    "tags": (lambda value: is_list(value, str), 'a list of text, such as ["slow"]'),
+    "params": (_are_params, 'names with lists of values, such as {"model": ["a", "b"]}'),
+}
+
+
+def check_options(
+    options: Mapping[str, Any], place: object, rules: Mapping[str, Rule] = RULES
+) -> None:
+    for key, value in options.items():
+        if key not in rules:
+            raise EvaldecoError(
+                f"{place}: unknown option {key!r}.{suggest(key, rules)}\n"
+                f"The options are: {', '.join(rules)}."
+            )
+        is_valid, wanted = rules[key]
+        if not is_valid(value):
+            raise EvaldecoError(f"{place}: {key} must be {wanted}, not {value!r}.")

@@ -1,0 +1,254 @@
+"""One trial: call the task, then each scorer, and keep the numbers honest whatever they do.
+
+A trial is a generator that yields each call and is sent its outcome. So it reads top to bottom,
+yet any thread or the event loop can carry it on, also when one of its calls never returns.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from evaldeco.dsl.row import MISSING
+from evaldeco.dsl.scope import TrialScope
+from evaldeco.dsl.scorer import ScorerError, Skipped
+from evaldeco.dsl.trace import Trace, Usage, trace_of
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.restoring import Unrestorable, restore
+from evaldeco.records.rows import NULL, Failure, Spend, Trial
+from evaldeco.records.values import dump
+from evaldeco.runner.binding import IMMUTABLE, own_copy
+from evaldeco.runner.failures import failure_from
+from evaldeco.runner.plan import Plan
+from evaldeco.runner.retrying import Pacer, retry_delay
+from evaldeco.runner.rows import LiveRow
+from evaldeco.runner.scoring import BoundScorer
+
+Call = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any], bool, float | None]
+"""A function, its arguments and keywords, whether it is async, and its timeout."""
+
+Outcome = tuple[Any, BaseException | Failure | None, float]
+"""A call's value, its error, and the seconds it took."""
+
+
+class Job(Struct):
+    row: LiveRow
+    number: int
+    trial: Trial | None = None
+    """Set once the task has answered. Given from the start, the task is not called."""
+
+
+class TrialRunner:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._timeout = plan.settings.timeout
+        self._retries = plan.settings.retries
+        self._pacer = Pacer(plan.settings.rate_limit) if plan.settings.rate_limit else None
+
+    def steps(self, job: Job, scope: TrialScope) -> Generator[Call, Outcome, Trial]:
+        scorers: Sequence[BoundScorer] = self._plan.scorers
+        if job.trial is None:
+            output, trial = yield from self._answer(job, scope)
+            if trial.error:
+                return trial
+            job.trial = trial
+        else:
+            trial = job.trial
+            output = self._recall(trial, scope)
+            scorers = [scorer for scorer in scorers if scorer.name not in trial.scores]
+
+        scope.scoring = True
+        for scorer in scorers:
+            attempt = 0
+            while True:
+                attempt += 1
+                try:
+                    keywords = _ask(scorer, job.row, output, scope)
+                except Unrestorable as unrestorable:
+                    _record_error(trial, scorer, unrestorable)
+                    break
+                answer, error, _ = yield (
+                    scorer.function,
+                    (),
+                    keywords,
+                    scorer.is_async,
+                    self._timeout,
+                )
+                if type(answer) not in IMMUTABLE and _finisher(answer.__class__) is _awaited:
+                    answer, error, _ = yield _awaited, (answer,), {}, True, self._timeout
+                if error is None:
+                    _record_answer(trial, scorer, answer)
+                elif isinstance(error, Skipped):
+                    pass
+                elif attempt <= self._retries and not isinstance(error, ScorerError):
+                    yield _sleep(retry_delay(attempt, error))
+                    continue
+                else:
+                    _record_error(trial, scorer, error)
+                break
+        if scope.trace or scope.cache_hits:
+            _record_effort(trial, scope)
+        return trial
+
+    def _answer(self, job: Job, scope: TrialScope) -> Generator[Call, Outcome, tuple[Any, Trial]]:
+        task, input = self._plan.task, job.row.input
+        attempt, seconds = 0, 0.0
+        error: BaseException | Failure | None
+        while True:
+            attempt += 1
+            try:
+                args, keywords = task.arguments(input if type(input) is str else own_copy(input))
+            except EvaldecoError as mismatch:
+                output, error = None, mismatch
+                break
+            if self._pacer and (delay := self._pacer.reserve()):
+                yield _sleep(delay)
+            output, error, seconds = yield (
+                task.function,
+                args,
+                keywords,
+                task.is_async,
+                self._timeout,
+            )
+            while type(output) is not str and (finish := _finisher(output.__class__)):
+                is_async = finish is not _joined
+                output, error, more = yield finish, (output,), {}, is_async, self._timeout
+                seconds += more
+            if error is None or attempt > self._retries:
+                break
+            yield _sleep(retry_delay(attempt, error))
+
+        duration_ms = int(seconds * 100_000) / 100
+        if error is None:
+            trial = Trial(Raw(dump(output)), duration_ms, {}, job.number, attempts=attempt)
+        else:
+            zeros: dict[str, float | None] = {scorer.name: 0.0 for scorer in self._plan.scorers}
+            trial = Trial(NULL, duration_ms, zeros, job.number, _failure(error), attempts=attempt)
+        if scope.trace or scope.cache_hits:
+            _record_effort(trial, scope)
+        return output, trial
+
+    def _recall(self, trial: Trial, scope: TrialScope) -> Any:
+        """The output and trace of an earlier run's trial."""
+        if trial.trace:
+            stored = msgspec.json.decode(trial.trace)
+            logs = recalled(Raw(msgspec.json.encode(stored["logs"])), self._plan, "log")
+            trace = msgspec.convert(stored, Trace)
+            scope.trace = replace(
+                trace,
+                logs=trace.logs if isinstance(logs, Unrestorable) else logs,
+                judge_usage=trace.judge_usage if trial.scores else [],
+            )
+        return recalled(trial.output, self._plan, "output")
+
+
+def recalled(stored: Raw, plan: Plan, what: str) -> Any:
+    """The stored value, or else the error that any scorer asking for it will get."""
+    try:
+        return restore(stored, plan.classes)
+    except Unrestorable as error:
+        return Unrestorable(f"the stored {what} cannot be restored faithfully: {error}")
+
+
+def _ask(scorer: BoundScorer, row: LiveRow, output: Any, scope: TrialScope) -> dict[str, Any]:
+    """Scorers get copies, so that one cannot change what the next one sees."""
+    keywords = {}
+    for name in scorer.asks:
+        if name == "trace":
+            keywords[name] = trace_of(scope)
+            continue
+        value = output if name == "output" else getattr(row, name)
+        kind = type(value)
+        if kind in IMMUTABLE:
+            pass
+        elif value is MISSING:
+            value = scorer.absent_expected
+        elif kind is Unrestorable:
+            raise Unrestorable(*value.args)
+        else:
+            value = own_copy(value)
+        keywords[name] = value
+    return keywords
+
+
+def _record_answer(trial: Trial, scorer: BoundScorer, answer: Any) -> None:
+    try:
+        score, metadata = scorer.interpret(answer)
+    except Exception as error:
+        _record_error(trial, scorer, error)
+        return
+    if metadata is not None:
+        _record_metadata(trial, scorer, metadata)
+    trial.scores[scorer.name] = score
+
+
+def _record_error(trial: Trial, scorer: BoundScorer, error: BaseException | Failure) -> None:
+    if isinstance(error, ScorerError) and error.metadata is not None:
+        _record_metadata(trial, scorer, error.metadata)
+    trial.scorer_errors = {**(trial.scorer_errors or {}), scorer.name: _failure(error)}
+    trial.scores[scorer.name] = None
+
+
+def _record_metadata(trial: Trial, scorer: BoundScorer, metadata: Any) -> None:
+    trial.scorer_metadata = {**(trial.scorer_metadata or {}), scorer.name: Raw(dump(metadata))}
+
+
+def _record_effort(trial: Trial, scope: TrialScope) -> None:
+    trial.cache_hits = scope.cache_hits
+    trace = scope.trace
+    if trace and any(vars(trace).values()):
+        # Entry by entry, so that a huge one becomes an excerpt and the trace keeps its shape.
+        parts = {
+            name: [Raw(dump(each if name == "logs" else vars(each))) for each in list(entries)]
+            for name, entries in vars(trace).items()
+        }
+        trial.trace = Raw(msgspec.json.encode(parts))
+        trial.task_spend, trial.judge_spend = _spend(trace.usage), _spend(trace.judge_usage)
+
+
+def _spend(calls: list[Usage]) -> Spend | None:
+    if not calls:
+        return None
+    costs = [call.cost for call in calls if call.cost is not None]
+    return Spend(
+        calls=len(calls),
+        input_tokens=sum(call.input_tokens for call in calls),
+        output_tokens=sum(call.output_tokens for call in calls),
+        cached_tokens=sum(call.cached_tokens for call in calls),
+        cost=sum(costs) if len(costs) == len(calls) else None,
+    )
+
+
+def _failure(error: BaseException | Failure) -> Failure:
+    return error if isinstance(error, Failure) else failure_from(error)
+
+
+def _sleep(seconds: float) -> Call:
+    return asyncio.sleep, (seconds,), {}, True, None
+
+
+@cache
+def _finisher(kind: type) -> Callable[[Any], Any] | None:
+    """What finishes the work, where a function only began it."""
+    if issubclass(kind, Awaitable):
+        return _awaited
+    if issubclass(kind, AsyncIterator):
+        return _joined_async
+    return _joined if issubclass(kind, Iterator) else None
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable
+
+
+def _joined(chunks: Iterator[Any]) -> Any:
+    items = list(chunks)
+    return "".join(items) if all(isinstance(item, str) for item in items) else items
+
+
+async def _joined_async(chunks: AsyncIterator[Any]) -> Any:
+    return _joined(iter([chunk async for chunk in chunks]))
