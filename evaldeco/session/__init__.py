@@ -1,0 +1,1 @@
+"""One run from start to end: the only place where the runner and the store meet."""

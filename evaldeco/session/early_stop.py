@@ -1,0 +1,92 @@
+"""`--stop-early`: run rows in a seeded random order, until a regression is certain."""
+
+import random
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from evaldeco.analysis.compare import movement
+from evaldeco.analysis.grading import decode_scores, scores_by
+from evaldeco.analysis.sequential import RegressionMonitor
+from evaldeco.analysis.significance import ALPHA
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.rows import RowResult
+from evaldeco.records.source import RunData
+from evaldeco.runner.plan import Plan
+from evaldeco.runner.rows import LiveRow
+
+LEAD = 3
+"""Rows start at most this many times `concurrency` ahead of the test, or quick ones outrun it."""
+
+
+class EarlyStop:
+    def __init__(self, baseline: RunData, plans: Sequence[Plan], seed: int) -> None:
+        self.certain: tuple[str, str] | None = None
+        """The eval and scorer that regressed."""
+        self._baseline, self._seed = baseline, seed
+        shared = [
+            (plan.name, scorer.name)
+            for plan in plans
+            for scorer in plan.scorers
+            if (record := baseline.run.eval(plan.name)) and scorer.name in record.totals.stats
+        ]
+        if plans and not shared:
+            raise EvaldecoError(
+                f"{baseline.run.label} has no eval and scorer in common with this run."
+            )
+        self._monitors = {key: RegressionMonitor(ALPHA / len(shared)) for key in shared}
+        # Evals that never start are taken to be as large as they were.
+        self._calls_left = {
+            plan.name: record.totals.total_tests * plan.settings.trials
+            for plan in plans
+            if (record := baseline.run.eval(plan.name))
+        }
+        self._changed = threading.Condition()
+
+    @property
+    def calls_saved(self) -> int:
+        return sum(self._calls_left.values())
+
+    def order(
+        self, plan: Plan, rows: Iterator[LiveRow], stop: Callable[[], None]
+    ) -> Iterator[LiveRow]:
+        shuffled = sorted(rows, key=lambda row: row.result.id)
+        random.Random(self._seed).shuffle(shuffled)
+        self._before = {row.id: row for row in self._baseline.row_scores(plan.name)}
+        self._order = [row.result.id for row in shuffled]
+        self._ended: dict[str, RowResult] = {}
+        self._tested, self._stop = 0, stop
+        self._calls_left[plan.name] = len(shuffled) * plan.settings.trials
+        lead = max(LEAD * plan.settings.concurrency // plan.settings.trials, 2)
+        for index, row in enumerate(shuffled):
+            with self._changed:
+                while index - self._tested >= lead and not self.certain:
+                    self._changed.wait()
+            if self.certain:
+                return
+            yield row
+
+    def observe(self, plan: Plan, row: RowResult) -> None:
+        """Called after each trial. The test takes rows in their seeded order, never as they end,
+        since the rows that end first may be the ones that fail."""
+        with self._changed:
+            self._calls_left[plan.name] -= 1
+            if len(row.trials) == plan.settings.trials:
+                self._ended[row.id] = row
+            while not self.certain and self._tested < len(self._order):
+                if (next_row := self._ended.pop(self._order[self._tested], None)) is None:
+                    break
+                self._tested += 1
+                self._test(plan, next_row)
+            self._changed.notify()
+
+    def _test(self, plan: Plan, row: RowResult) -> None:
+        before = self._before.get(row.id)
+        if before is None or before.digest != row.digest:
+            return
+        old, new = decode_scores(before.scores), [trial.scores for trial in row.trials]
+        for scorer in plan.scorers:
+            monitor = self._monitors.get((plan.name, scorer.name))
+            pair = tuple(scores_by(scorer.name, old)), tuple(scores_by(scorer.name, new))
+            if monitor and all(pair) and monitor.observe(movement(pair)):
+                self.certain = plan.name, scorer.name
+                self._stop()

@@ -1,0 +1,125 @@
+"""What a run is to do, worked out and checked before any call is paid for."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from evaldeco.config import Project
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.runs import LoadError, Run, Selection
+from evaldeco.runner.collection import Collected, collect
+from evaldeco.runner.git import git_state
+from evaldeco.session.filters import failed_rows
+from evaldeco.session.reuse import Resumption, rescoring_plans
+from evaldeco.session.session import RunRequest
+from evaldeco.store.cache import ResultFiles
+from evaldeco.store.history import History
+from evaldeco.store.refs import resolve, resolve_for_next_run, resolve_stored
+
+
+def run_request(
+    project: Project, history: History, selection: Selection, use_cache: bool = True
+) -> RunRequest:
+    only_ids = None
+    if selection.failed:
+        earlier = resolve(history, selection.failed)
+        # By id, since "latest" will mean another run when this one is resumed.
+        selection = msgspec.structs.replace(selection, failed=earlier.run.run_id)
+        only_ids = failed_rows(earlier)
+    collected = collect(project.root, project.paths, project.defaults, selection)
+    if only_ids is not None:
+        collected = replace(collected, plans=[p for p in collected.plans if p.name in only_ids])
+        if not collected.plans and not collected.load_errors:
+            raise EvaldecoError(
+                f"Nothing ran: no row had an error or fell short in {selection.failed}."
+            )
+    return RunRequest(
+        collected,
+        project.database,
+        selection,
+        git=git_state(project.root),
+        cache=ResultFiles(project.database) if use_cache else None,
+        only_ids=only_ids,
+    )
+
+
+def resume_request(
+    project: Project, history: History, ref: str, flags: Selection, force: bool, use_cache: bool
+) -> RunRequest:
+    run = _ended(history, ref)
+    selection = msgspec.structs.replace(
+        run.selection, options=run.selection.options | flags.options
+    )
+    request = run_request(project, history, selection, use_cache)
+    resumption = Resumption(history, run)
+    if not force:
+        resumption.refuse_changed_tasks(request.collected.plans)
+    note = None if run.status == "complete" and not _has_errors(run) else run.note
+    return replace(
+        request, collected=_noting_gone(request.collected, run), resume=resumption, note=note
+    )
+
+
+def rescore_request(
+    project: Project, history: History, ref: str, options: Mapping[str, Any], use_cache: bool
+) -> RunRequest:
+    run = _ended(history, ref)
+    asked = msgspec.structs.replace(run.selection, failed=None, options=dict(options))
+    request = run_request(project, history, asked, use_cache)
+    collected = _noting_gone(request.collected, run)
+    collected = replace(
+        collected,
+        plans=rescoring_plans(collected.plans, run),
+        # Rows that the first run never reached are missing from this one too.
+        load_errors=list(dict.fromkeys([*collected.load_errors, *run.load_errors])),
+    )
+    # The outputs are still those of the commit that made them.
+    return replace(
+        request,
+        collected=collected,
+        selection=run.selection,
+        git=run.git,
+        rescore=history.data(run),
+    )
+
+
+def gated(
+    request: RunRequest, history: History, ref: str, early_stop_seed: int | None
+) -> RunRequest:
+    baseline = resolve_for_next_run(history, ref)
+    if baseline.run.status != "complete":
+        raise EvaldecoError(
+            f"Run {baseline.run.label} is {baseline.run.status}, so it cannot be a baseline."
+        )
+    if early_stop_seed is None:
+        return replace(request, against=baseline)
+    from evaldeco.session.early_stop import EarlyStop
+
+    early_stop = EarlyStop(baseline, request.collected.plans, early_stop_seed)
+    return replace(request, against=baseline, early_stop=early_stop)
+
+
+def _ended(history: History, ref: str) -> Run:
+    run = resolve_stored(history, ref)
+    if run.status == "running":
+        raise EvaldecoError(f"Run {run.label} is still running.")
+    return run
+
+
+def _has_errors(run: Run) -> bool:
+    return bool(run.load_errors) or any(record.totals.errors for record in run.evals)
+
+
+def _noting_gone(collected: Collected, run: Run) -> Collected:
+    known = {plan.name for plan in collected.plans} | {e.eval for e in collected.load_errors}
+    gone = [
+        LoadError(
+            f"{each.definition.place}: the eval {each.name!r} of run {run.label} is gone.",
+            each.name,
+        )
+        for each in run.evals
+        if each.name not in known
+    ]
+    return replace(collected, load_errors=collected.load_errors + gone)

@@ -1,0 +1,228 @@
+"""Files that stand for a run: a baseline, or the output of `show --full`."""
+
+from collections.abc import Iterator
+from itertools import zip_longest
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Raw, Struct
+
+from evaldeco.analysis.grading import decode_scores, scored_run
+from evaldeco.analysis.tally import Tally
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.rows import NULL, Failure, RowResult, RowScores, Trial
+from evaldeco.records.runs import (
+    EvalDefinition,
+    EvalRecord,
+    GitState,
+    LoadError,
+    Run,
+    RunStatus,
+    ScorerInfo,
+)
+from evaldeco.records.source import RunData, RunInMemory
+
+BASELINE_VERSION = 1
+
+_encode = msgspec.json.Encoder().encode
+
+
+def baseline_lines(data: RunData) -> Iterator[bytes]:
+    """A row to a line, by id, with no time or run id: what git shows is what changed."""
+    run = data.run
+    if run.status != "complete" or run.load_errors:
+        why = "had load errors" if run.status == "complete" else f"is {run.status}"
+        raise EvaldecoError(f"Run {run.label} {why}, so it cannot be a baseline.")
+    header = {"evaldeco_baseline": BASELINE_VERSION, "note": run.note, "partial": run.partial}
+    yield _encode(header)[:-1] + b',"evals":[\n'
+    for index, record in enumerate(sorted(run.evals, key=lambda record: record.name)):
+        definition = record.definition
+        scorers = [msgspec.structs.replace(each, description="") for each in definition.scorers]
+        head = _encode(
+            _BaselineEval(definition.name, definition.task_fingerprint, definition.trials, scorers)
+        )
+        yield b"," * bool(index) + head[:-1] + b',"rows":[\n'
+        rows = sorted(data.row_scores(record.name), key=lambda row: row.id)
+        yield b",\n".join(_encode(_baseline_row(row, scorers)) for row in rows)
+        yield b"\n]}\n"
+    yield b"]}\n"
+
+
+class _BaselineRow(NamedTuple):
+    id: str
+    digest: str
+    scores: list[list[float | None]]
+    """For each scorer, its score in each trial that it did not skip."""
+
+
+class _BaselineEval(Struct, omit_defaults=True):
+    name: str
+    task_fingerprint: str
+    trials: int
+    scorers: list[ScorerInfo]
+    rows: list[_BaselineRow] = []
+
+
+class _Baseline(Struct):
+    note: str | None
+    partial: str | None
+    evals: list[_BaselineEval]
+
+
+def _baseline_row(row: RowScores, scorers: list[ScorerInfo]) -> _BaselineRow:
+    trials = decode_scores(row.scores)
+    scores = [
+        # Sorted, since which trial got which score is chance, and no change.
+        sorted(
+            (t[each.name] for t in trials if each.name in t), key=lambda s: -1 if s is None else s
+        )
+        for each in scorers
+    ]
+    return _BaselineRow(row.id, row.digest, scores)
+
+
+class _ShownScore(Struct):
+    score: float | None
+    metadata: Raw = NULL
+    error: str | None = None
+
+
+class _ShownTrial(Struct, kw_only=True):
+    output: Raw
+    error: str | None
+    duration_ms: float
+    scores: dict[str, _ShownScore]
+
+
+class _ShownRow(_ShownTrial):
+    id: str
+    digest: str
+    input: Raw
+    expected: Raw
+    metadata: Raw
+    trials: list[_ShownTrial] = []
+
+
+class _ShownEval(Struct):
+    name: str
+    total_tests: int
+    task_fingerprint: str
+    trials: int
+    scorers: list[ScorerInfo]
+    results: list[_ShownRow]
+    min_score: float | None = None
+
+
+class _Shown(Struct):
+    run_id: str
+    status: RunStatus
+    note: str | None
+    started_at: str | None
+    finished_at: str | None
+    duration_ms: int | None
+    partial: str | None
+    git: GitState | None
+    load_errors: list[LoadError]
+    evals: list[_ShownEval]
+
+
+def read_run_file(path: Path) -> RunInMemory:
+    try:
+        text = _utf8(path.read_bytes())
+        version = msgspec.json.decode(text, type=dict[str, Raw]).get("evaldeco_baseline")
+        if version is None:
+            return _from_shown(msgspec.json.decode(text, type=_Shown))
+        if (number := msgspec.json.decode(version, type=int)) > BASELINE_VERSION:
+            raise EvaldecoError(
+                f"A newer evaldeco wrote {path} (format {number}; this one reads up to "
+                f"{BASELINE_VERSION}). Upgrade evaldeco."
+            )
+        return _from_baseline(msgspec.json.decode(text, type=_Baseline), str(path))
+    except (OSError, ValueError, msgspec.DecodeError) as error:
+        raise EvaldecoError(
+            f"{path} is not a file from `export --format baseline` or `show --full`: {error}"
+        ) from error
+
+
+def _utf8(data: bytes) -> str:
+    import json
+
+    return data.decode(json.detect_encoding(data))  # PowerShell's `>` writes UTF-16.
+
+
+def _from_baseline(baseline: _Baseline, name: str) -> RunInMemory:
+    evals = {}
+    for each in baseline.evals:
+        definition = EvalDefinition(
+            each.name, each.task_fingerprint, tuple(each.scorers), each.trials
+        )
+        evals[each.name] = (
+            definition,
+            [
+                RowResult(position, row.id, row.digest, NULL, NULL, _trials_of(row, each.scorers))
+                for position, row in enumerate(each.rows)
+            ],
+        )
+    run = Run(name, "complete", note=baseline.note, partial=baseline.partial)
+    return _tallied(run, list(evals.values()), has_outputs=False)
+
+
+def _trials_of(row: _BaselineRow, scorers: list[ScorerInfo]) -> list[Trial]:
+    columns = [[(s.name, x) for x in each] for s, each in zip(scorers, row.scores, strict=True)]
+    trials = []
+    for number, cells in enumerate(list(zip_longest(*columns)) or [()]):
+        scores = dict(filter(None, cells))
+        if not all(score is None or 0 <= score <= 1 for score in scores.values()):
+            raise ValueError(f"row {row.id!r} has a score outside 0 to 1")
+        errors = {name: Failure("", "the scorer failed") for name in scores if scores[name] is None}
+        trials.append(Trial(NULL, 0, scores, number, scorer_errors=errors or None))
+    return trials
+
+
+def _from_shown(shown: _Shown) -> RunInMemory:
+    fields = msgspec.structs.asdict(shown)
+    evals = []
+    for each in fields.pop("evals"):
+        if len(each.results) < each.total_tests:
+            fields["partial"] = "a file with some of the rows"
+        definition = EvalDefinition(
+            each.name, each.task_fingerprint, tuple(each.scorers), each.trials, each.min_score
+        )
+        evals.append((definition, [_shown_row(*numbered) for numbered in enumerate(each.results)]))
+    return _tallied(Run(**fields), evals, has_outputs=True)
+
+
+def _shown_row(position: int, row: _ShownRow) -> RowResult:
+    trials = []
+    for number, trial in enumerate(row.trials or [row]):
+        scores = {n: s for n, s in trial.scores.items() if s.score is not None or s.error}
+        errors = {name: Failure("", each.error) for name, each in scores.items() if each.error}
+        trials.append(
+            Trial(
+                output=trial.output,
+                duration_ms=trial.duration_ms,
+                scores={name: each.score for name, each in scores.items()},
+                number=number,
+                error=Failure("", trial.error) if trial.error and not errors else None,
+                scorer_errors=errors or None,
+                scorer_metadata={name: each.metadata for name, each in scores.items()},
+            )
+        )
+    return RowResult(position, row.id, row.digest, row.input, row.metadata, trials, row.expected)
+
+
+def _tallied(
+    run: Run, evals: list[tuple[EvalDefinition, list[RowResult]]], has_outputs: bool
+) -> RunInMemory:
+    records = []
+    for definition, rows in evals:
+        tally = Tally(definition.scorers)
+        tally.add(rows)
+        totals = tally.totals()
+        totals = totals if has_outputs else msgspec.structs.replace(totals, latency_ms=None)
+        records.append(EvalRecord(definition, totals))
+    by_name = {definition.name: dict(enumerate(rows)) for definition, rows in evals}
+    return RunInMemory(
+        scored_run(msgspec.structs.replace(run, evals=records)), by_name, has_outputs
+    )

@@ -1,0 +1,172 @@
+"""The stored runs: find them, note them, prune them, and read their rows."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.rows import ABSENT, RowResult, RowScores, Trial
+from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, Totals
+from evaldeco.store.database import connect_for_reading, explained
+from evaldeco.store.liveness import is_alive, lock_path
+
+RESERVED_NOTES = ("latest", "prev-version")
+RESULT_COLUMNS = "position, row_id, digest, input, expected, metadata, trials"
+
+_decode_trials = msgspec.json.Decoder(list[Trial]).decode
+
+
+def checked_note(note: str | None) -> str | None:
+    note = (note or "").strip()
+    if note in RESERVED_NOTES:
+        raise EvaldecoError(f"{note!r} cannot be a note, since it is already a ref.")
+    return note or None
+
+
+def result_from(columns: Sequence[Any]) -> RowResult:
+    position, row_id, digest, input, expected, metadata, trials = columns
+    expected = Raw(expected) if expected else ABSENT
+    return RowResult(
+        position, row_id, digest, Raw(input), Raw(metadata), _decode_trials(trials), expected
+    )
+
+
+class History:
+    def __init__(self, path: Path, connection: sqlite3.Connection) -> None:
+        self.path = path
+        self.connection = connection
+
+    def runs(self, limit: int, *, versions: bool = False, offset: int = 0) -> list[Run]:
+        """Newest first."""
+        return self._find("note IS NOT NULL" if versions else "TRUE", [], limit, offset)
+
+    def by_id(self, run_id: str) -> Run | None:
+        return self._first("run_id = ?", run_id)
+
+    def by_prefix(self, prefix: str) -> list[Run]:
+        return self._find("run_id >= ?1 AND run_id < ?1 || '~'", [prefix], limit=5)
+
+    def by_note(self, note: str) -> Run | None:
+        return self._first("note = ?", note)
+
+    def latest(self) -> Run | None:
+        return self._first("TRUE")
+
+    def version_before(self, run_id: str | None) -> Run | None:
+        """The newest earlier version that is fit to be a baseline. None is a run yet to start."""
+        return self._first(
+            "note IS NOT NULL AND status = 'complete' AND partial IS NULL"
+            " AND seq < coalesce((SELECT seq FROM runs WHERE run_id = ?), 9e18)",
+            run_id or "",
+        )
+
+    def notes(self) -> list[str]:
+        query = "SELECT DISTINCT note FROM runs WHERE note IS NOT NULL"
+        return [note for (note,) in self.connection.execute(query)]
+
+    def data(self, run: Run) -> "StoredRun":
+        return StoredRun(self.connection, run)
+
+    def set_note(self, run_id: str, note: str | None) -> None:
+        query = "UPDATE runs SET note = ? WHERE run_id = ?"
+        self.connection.execute(query, [checked_note(note), run_id])
+
+    def prune(self, keep: int) -> list[str]:
+        """Delete all but the newest runs, the versions, and runs in progress."""
+        execute = self.connection.execute
+        candidates = execute(
+            "SELECT run_id FROM runs WHERE note IS NULL"
+            " AND seq NOT IN (SELECT seq FROM runs ORDER BY seq DESC LIMIT ?)",
+            [keep],
+        ).fetchall()
+        doomed = [run_id for (run_id,) in candidates if not is_alive(self.path, run_id)]
+        of_run = "eval_id IN (SELECT eval_id FROM evals WHERE run_id = ?)"
+        for run_id in doomed:
+            with self.connection:
+                execute("BEGIN IMMEDIATE")
+                execute(f"DELETE FROM eval_results WHERE {of_run}", [run_id])
+                execute(f"DELETE FROM unscored_trials WHERE {of_run}", [run_id])
+                execute("DELETE FROM evals WHERE run_id = ?", [run_id])
+                execute("DELETE FROM runs WHERE run_id = ?", [run_id])
+            lock_path(self.path, run_id).unlink(missing_ok=True)
+        unfinished = self._find("status = 'running'", [], limit=-1)
+        if doomed and not any(run.status == "running" for run in unfinished):
+            execute("VACUUM")  # It would hold up the writer of a run in progress.
+        return doomed
+
+    def _first(self, condition: str, *values: str) -> Run | None:
+        return next(iter(self._find(condition, values, limit=1)), None)
+
+    def _find(
+        self, condition: str, values: Sequence[str], limit: int, offset: int = 0
+    ) -> list[Run]:
+        found = self.connection.execute(
+            f"SELECT note, details FROM runs WHERE {condition}"
+            f" ORDER BY seq DESC LIMIT {limit:d} OFFSET {offset:d}",
+            values,
+        )
+        return [self._run(note, details) for note, details in found.fetchall()]
+
+    def _run(self, note: str | None, details: str) -> Run:
+        execute = self.connection.execute
+        run = msgspec.json.decode(details, type=Run)
+        if run.status == "running" and not is_alive(self.path, run.run_id):
+            # It was killed, unless it ended in the moment since it was read.
+            for (details,) in execute("SELECT details FROM runs WHERE run_id = ?", [run.run_id]):
+                run = msgspec.json.decode(details, type=Run)
+            if run.status == "running":
+                run = msgspec.structs.replace(run, status="incomplete")
+        evals = [
+            EvalRecord(
+                msgspec.json.decode(definition, type=EvalDefinition),
+                msgspec.json.decode(totals, type=Totals),
+            )
+            for definition, totals in execute(
+                "SELECT definition, totals FROM evals WHERE run_id = ? ORDER BY eval_id",
+                [run.run_id],
+            )
+        ]
+        return msgspec.structs.replace(run, note=note, evals=evals)
+
+
+class StoredRun:
+    has_outputs = True
+
+    def __init__(self, connection: sqlite3.Connection, run: Run) -> None:
+        self.connection = connection
+        self.run = run
+        query = "SELECT name, eval_id FROM evals WHERE run_id = ?"
+        self.eval_ids: dict[str, int] = dict(connection.execute(query, [run.run_id]))
+
+    def row_scores(self, eval_name: str) -> list[RowScores]:
+        found = self._select("position, row_id, digest, scores", eval_name)
+        return list(map(RowScores._make, found))
+
+    def results(self, eval_name: str) -> Iterator[RowResult]:
+        return map(result_from, self._select(RESULT_COLUMNS, eval_name))
+
+    def result(self, eval_name: str, position: int) -> RowResult:
+        found = self._select(RESULT_COLUMNS, eval_name, "AND position = ?", position)
+        return result_from(found.fetchall()[0])
+
+    def unscored(self, eval_name: str) -> list[RowResult]:
+        query = "SELECT result FROM unscored_trials WHERE eval_id = ?"
+        found = self.connection.execute(query, [self.eval_ids.get(eval_name)])
+        return [msgspec.json.decode(result, type=RowResult) for (result,) in found]
+
+    def _select(self, columns: str, eval_name: str, more: str = "", *values: int) -> sqlite3.Cursor:
+        return self.connection.execute(
+            f"SELECT {columns} FROM eval_results WHERE eval_id = ? {more} ORDER BY position",
+            [self.eval_ids.get(eval_name), *values],
+        )
+
+
+@contextmanager
+def open_history(path: Path) -> Iterator[History]:
+    with closing(connect_for_reading(path)) as connection, explained(path):
+        yield History(path, connection)

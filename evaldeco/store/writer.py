@@ -1,0 +1,130 @@
+"""The one writer of a run: each batch of rows commits together with the totals that count it."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+import msgspec
+
+from evaldeco.analysis.tally import GradedRow
+from evaldeco.records.rows import RowResult
+from evaldeco.records.runs import Run, Totals
+from evaldeco.store.database import BUSY_SECONDS, create, explained
+from evaldeco.store.liveness import alive
+
+_ROWS_PER_STATEMENT = 2000
+_ROW_MARKS = "(?,?,?,?,?,?,?,?,?,?,?,?)"
+_encode = msgspec.json.Encoder().encode
+
+
+@dataclass(frozen=True)
+class Batch:
+    run: Run
+    rows: dict[str, list[GradedRow]]
+    unscored: Sequence[tuple[str, RowResult]]
+    """Trials whose task has answered while their scorers still work, by eval."""
+
+
+class RunWriter:
+    def __init__(self, connection: aiosqlite.Connection) -> None:
+        self._execute = connection.execute_fetchall
+        self._commit = connection.commit
+        self._eval_ids: dict[str, int] = {}
+        self._written: dict[str, Totals] = {}
+
+    async def write(self, batch: Batch) -> None:
+        await self._write_run(batch.run)
+        await self._write_evals(batch.run)
+        for name, rows in batch.rows.items():
+            for start in range(0, len(rows), _ROWS_PER_STATEMENT):
+                await self._write_rows(name, rows[start : start + _ROWS_PER_STATEMENT])
+        if batch.unscored:
+            await self._write_unscored(batch.unscored)
+        if batch.run.status == "complete" and not batch.run.load_errors:
+            await self._execute(
+                "DELETE FROM unscored_trials"
+                " WHERE eval_id IN (SELECT eval_id FROM evals WHERE run_id = ?)",
+                [batch.run.run_id],
+            )
+        await self._commit()
+
+    async def _write_run(self, run: Run) -> None:
+        # The note is written once, since a person may edit it while the run goes on.
+        details = _json(msgspec.structs.replace(run, note=None, evals=[]))
+        await self._execute(
+            "INSERT INTO runs (run_id, status, note, score, started_at, partial, details)"
+            " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (run_id)"
+            " DO UPDATE SET status = ?2, score = ?4, partial = ?6, details = ?7",
+            [run.run_id, run.status, run.note, run.score, run.started_at, run.partial, details],
+        )
+
+    async def _write_evals(self, run: Run) -> None:
+        for record in run.evals:
+            name, totals = record.name, record.totals
+            if self._written.get(name) is not totals:
+                [[self._eval_ids[name]]] = await self._execute(
+                    "INSERT INTO evals (run_id, name, definition, score, totals)"
+                    " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (run_id, name)"
+                    " DO UPDATE SET score = ?4, totals = ?5 RETURNING eval_id",
+                    [run.run_id, name, _json(record.definition), totals.score, _json(totals)],
+                )
+                self._written[name] = totals
+
+    async def _write_rows(self, eval_name: str, rows: Sequence[GradedRow]) -> None:
+        # One statement, because `executemany` must win back the GIL after every row, which
+        # takes milliseconds while a task is computing.
+        eval_id = self._eval_ids[eval_name]
+        values: list[Any] = []
+        for row, scores, grade in rows:
+            trials = row.trials
+            values += (
+                eval_id,
+                row.position,
+                row.id,
+                row.digest,
+                grade.status,
+                grade.score,
+                row.duration_ms,
+                scores,
+                str(row.metadata, "utf-8"),
+                str(row.expected, "utf-8") or None,
+                str(row.input, "utf-8"),
+                _encode(trials).decode(),
+            )
+        await self._execute(
+            "REPLACE INTO eval_results (eval_id, position, row_id, digest, status, score,"
+            " duration_ms, scores, metadata, expected, input, trials)"
+            f" VALUES {','.join([_ROW_MARKS] * len(rows))}",
+            values,
+        )
+
+    async def _write_unscored(self, unscored: Sequence[tuple[str, RowResult]]) -> None:
+        for start in range(0, len(unscored), _ROWS_PER_STATEMENT):
+            chunk = unscored[start : start + _ROWS_PER_STATEMENT]
+            await self._execute(
+                f"REPLACE INTO unscored_trials VALUES {','.join(['(?,?,?,?)'] * len(chunk))}",
+                [
+                    value
+                    for name, row in chunk
+                    for value in (self._eval_ids[name], row.id, row.trials[0].number, _json(row))
+                ],
+            )
+
+
+@asynccontextmanager
+async def open_writer(path: Path, run_id: str) -> AsyncIterator[RunWriter]:
+    create(path)
+    with explained(path), alive(path, run_id):
+        # Statements differ with the size of a batch, and are large, so few are kept.
+        async with aiosqlite.connect(
+            path, timeout=BUSY_SECONDS, isolation_level="IMMEDIATE", cached_statements=4
+        ) as connection:
+            await connection.execute_fetchall("PRAGMA synchronous = NORMAL")
+            yield RunWriter(connection)
+
+
+def _json(record: object) -> str:
+    return _encode(record).decode()
