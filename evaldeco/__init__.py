@@ -14,7 +14,7 @@ from evaldeco.dsl.usage import record_usage
 from evaldeco.errors import EvaldecoError
 
 if TYPE_CHECKING:
-    from evaldeco.api import EvalSummary, aevaluate, compare, evaluate, load_run
+    from evaldeco.api import EvalSummary, RunSummary, aevaluate, compare, evaluate, load_run
 
 __version__ = "0.1.0"
 
@@ -22,6 +22,7 @@ __all__ = [
     "Dataset",
     "EvalSummary",
     "EvaldecoError",
+    "RunSummary",
     "Score",
     "Scorer",
     "Trace",

@@ -1,0 +1,1 @@
+"""Runs and comparisons as JSON, terminal text, Markdown, JUnit and CSV."""

@@ -1,0 +1,3 @@
+from evaldeco.cli import main
+
+main()

@@ -1,0 +1,121 @@
+"""`evaluate` and `aevaluate`: one eval, through the same runner as the command line."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from typing import Any, Unpack
+
+from evaldeco.api.summaries import EvalSummary
+from evaldeco.config import find_project
+from evaldeco.dsl.eval_case import define_case
+from evaldeco.dsl.options import EvalOptions
+from evaldeco.dsl.scorer import Scorers
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.values import encodable
+from evaldeco.runner.collection import Collected
+from evaldeco.runner.git import git_state
+from evaldeco.runner.loop import run_on_new_loop
+from evaldeco.runner.plan import plans_of
+from evaldeco.session.session import RunRequest, Session
+from evaldeco.session.signals import handling
+from evaldeco.store.cache import ResultFiles
+from evaldeco.store.history import checked_note
+
+
+def evaluate(
+    name: str,
+    *,
+    task: Callable[..., Any],
+    data: object = None,
+    scorers: Scorers | None = None,
+    save: bool = False,
+    note: str | None = None,
+    **options: Unpack[EvalOptions],
+) -> EvalSummary:
+    """Run one eval and return its summary. It is stored only with `save=True` or a `note`.
+
+    It works inside a running event loop too, as in a notebook, by using another on a thread.
+    """
+    session = _session(name, task, data, scorers, save, note, options)
+
+    def interrupt() -> None:
+        if session.interrupted:
+            raise KeyboardInterrupt  # The first did not get through: a task blocks the loop.
+        session.interrupt()
+
+    session.start()
+    try:
+        with handling(interrupt, signal.SIGINT):
+            if asyncio._get_running_loop() is None:
+                run_on_new_loop(session.execute())
+            else:
+                with ThreadPoolExecutor(1) as pool:
+                    pool.submit(copy_context().run, run_on_new_loop, session.execute()).result()
+    finally:
+        session.conclude()
+    if session.interrupted:
+        raise KeyboardInterrupt
+    return _summary(session)
+
+
+async def aevaluate(
+    name: str,
+    *,
+    task: Callable[..., Any],
+    data: object = None,
+    scorers: Scorers | None = None,
+    save: bool = False,
+    note: str | None = None,
+    **options: Unpack[EvalOptions],
+) -> EvalSummary:
+    """`evaluate`, with async tasks and scorers on the caller's own event loop."""
+    session = _session(name, task, data, scorers, save, note, options)
+    try:
+        await asyncio.to_thread(session.start)
+        await session.execute()
+    finally:
+        await asyncio.to_thread(session.conclude)
+    return _summary(session)
+
+
+def _session(
+    name: str,
+    task: Callable[..., Any],
+    data: object,
+    scorers: Scorers | None,
+    save: bool,
+    note: str | None,
+    options: EvalOptions,
+) -> Session:
+    case = define_case(task, name, data, scorers, options)
+    project = find_project()
+    plans = list(plans_of(case, project.defaults, {}))
+    if len(plans) > 1:
+        raise EvaldecoError(
+            f"{case.place}: evaluate runs one eval, and these params make {len(plans)}. "
+            "Call it once for each."
+        )
+    stored = save or note is not None
+    request = RunRequest(
+        Collected(plans, []),
+        project.database if stored else None,
+        note=checked_note(note and encodable(note)),
+        git=git_state(project.root) if stored else None,
+        cache=ResultFiles(project.database),
+        keep_rows=True,
+    )
+    return Session(request)
+
+
+def _summary(session: Session) -> EvalSummary:
+    """A dataset that fails before any row is a mistake to raise. Later, paid work is at stake."""
+    run = session.run
+    summary = EvalSummary.of(session.kept, run.evals[0])
+    for error in session.dataset_errors:
+        if run.total_tests:
+            vars(error)["summary"] = summary
+            error.add_note(f"The {run.total_tests:,} rows that ran are in this error's `summary`.")
+        raise error
+    return summary

@@ -1,0 +1,67 @@
+"""`evaldeco diff`"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from evaldeco.analysis.compare import compare_runs
+from evaldeco.cli.exits import exit_for
+from evaldeco.cli.output import Answer, complain
+from evaldeco.cli.parameters import TEXT, database_option, gate_option
+from evaldeco.config import find_project
+from evaldeco.dsl.options import Gate
+from evaldeco.reports.diff_report import SHOWN_ROWS, diff_report
+from evaldeco.reports.diff_shapes import diff_shape
+from evaldeco.reports.markdown import markdown
+from evaldeco.reports.wording import gate_text
+from evaldeco.store.history import open_history
+from evaldeco.store.refs import resolve
+
+
+@click.command("diff")
+@click.argument("old", type=TEXT, metavar="FROM")
+@click.argument("new", type=TEXT, metavar="[TO]", default="latest")
+@gate_option
+@click.option(
+    "--format", type=click.Choice(["json", "table", "markdown"]), default="json", show_default=True
+)
+@click.option("--full", is_flag=True, help="Every row that changed, not only the worst.")
+@click.option(
+    "--evals", type=TEXT, nargs=2, metavar="A B", help="Pair eval A of FROM with B of TO."
+)
+@database_option
+def command(
+    old: str,
+    new: str,
+    gate: Gate | None,
+    format: str,
+    full: bool,
+    evals: tuple[str, str] | None,
+    db: Path | None,
+) -> None:
+    """Compare two runs row by row. TO defaults to latest.
+
+    Exits 0 when no scorer regressed, 1 when one did, and 2 when there is no honest verdict.
+
+    \b
+    Example:
+      evaldeco diff baseline --gate noise --format table
+    """
+    answer = Answer()
+    project = find_project(db)
+    with open_history(project.database) as history:
+        before, after = resolve(history, old), resolve(history, new)
+        comparison = compare_runs(before, after, gate or project.gate, evals)
+        report = diff_report(comparison, before, after, None if full else SHOWN_ROWS)
+        if format == "table":
+            answer.show(report)
+        elif format == "markdown":
+            answer.bytes([markdown(report).encode()])
+        else:
+            answer.json(diff_shape(comparison, before, after, full))
+            if comparison.no_verdict:
+                complain(gate_text(comparison))
+    if before.run.run_id == after.run.run_id and not evals:
+        complain(f"{old} and {new} are the same run.")
+    sys.exit(exit_for(comparison))

@@ -1,0 +1,66 @@
+"""`run --dry-run`: read the datasets and count the calls, without making any."""
+
+import asyncio
+import sys
+from typing import NoReturn
+
+from evaldeco.cli.exits import Exit
+from evaldeco.cli.running import Audience
+from evaldeco.records.runs import LoadError
+from evaldeco.reports.document import BLANK, Span, Table, line
+from evaldeco.reports.run_report import load_error_blocks
+from evaldeco.reports.shapes import Shape
+from evaldeco.reports.wording import counted
+from evaldeco.runner.failures import load_error_from
+from evaldeco.runner.loop import run_on_new_loop
+from evaldeco.session.session import RunRequest, selected_rows
+
+
+def dry_run(request: RunRequest, audience: Audience) -> NoReturn:
+    evals, errors = run_on_new_loop(_count(request))
+    calls = sum(each["calls"] for each in evals)
+    if audience.wants_json:
+        audience.answer.json(
+            {"dry_run": True, "calls": calls, "evals": evals, "load_errors": errors}
+        )
+    else:
+        rows = [
+            [
+                Span(each["name"], "strong"),
+                *(Span(f"{each[key]:,}") for key in ("rows", "trials", "calls")),
+                Span(", ".join(each["scorers"])),
+                Span(each["place"], "quiet"),
+            ]
+            for each in evals
+        ]
+        table = Table(
+            ["Eval", "Rows", "Trials", "Calls", "Scorers", ""], rows, frozenset({1, 2, 3})
+        )
+        total = line(
+            f"A run would make {counted(calls, 'task call')}. Nothing was called or stored."
+        )
+        audience.answer.show([table, *load_error_blocks(errors), BLANK, total])
+    sys.exit(Exit.FAILED if errors else Exit.OK)
+
+
+async def _count(request: RunRequest) -> tuple[list[Shape], list[LoadError]]:
+    evals, errors = [], list(request.collected.load_errors)
+    for plan in request.collected.plans:
+        request.collected.enter(plan)
+        rows = selected_rows(request, plan, asyncio.get_running_loop())
+        try:
+            count = await asyncio.to_thread(sum, (1 for _ in rows))
+        except Exception as error:
+            errors.append(load_error_from(error, plan.case.place, plan.name))
+            continue
+        evals.append(
+            {
+                "name": plan.name,
+                "rows": count,
+                "trials": plan.settings.trials,
+                "calls": count * plan.settings.trials,
+                "scorers": [scorer.name for scorer in plan.scorers],
+                "place": plan.definition.place,
+            }
+        )
+    return evals, errors

@@ -1,0 +1,62 @@
+"""`evaldeco export`"""
+
+from pathlib import Path
+
+import click
+
+from evaldeco.cli.output import Answer
+from evaldeco.cli.parameters import TEXT, database_option
+from evaldeco.config import find_project
+from evaldeco.errors import EvaldecoError
+from evaldeco.reports.exports import csv_lines, junit_lines
+from evaldeco.store.files import baseline_lines
+from evaldeco.store.history import open_history
+from evaldeco.store.refs import resolve
+
+_WRITERS = {"baseline": baseline_lines, "csv": csv_lines, "junit": junit_lines}
+
+
+@click.command("export")
+@click.argument("ref", type=TEXT, default="latest")
+@click.option("--format", type=click.Choice([*_WRITERS, "html"]), required=True)
+@click.option("--against", type=TEXT, metavar="REF", help="The baseline of an HTML report.")
+@click.option(
+    "--output",
+    "-o",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write here instead of stdout. A failed export leaves the old file as it was.",
+)
+@database_option
+def command(
+    ref: str, format: str, against: str | None, output: Path | None, db: Path | None
+) -> None:
+    """Write a run in a format for git, CI or a spreadsheet. REF defaults to latest.
+
+    \b
+    Example:
+      evaldeco export --format baseline -o baseline.json
+    """
+    if against and format != "html":
+        raise click.UsageError("--against goes with --format html.")
+    answer, project = Answer(), find_project(db)
+    with open_history(project.database) as history:
+        data = resolve(history, ref)
+        if format == "html":
+            from evaldeco.ui.standalone import html_chunks
+
+            baseline = resolve(history, against) if against else None
+            chunks = html_chunks(history, data, baseline, project.gate)
+        else:
+            chunks = _WRITERS[format](data)
+        if output is None:
+            answer.bytes(chunks)
+            return
+        draft = output.with_name(f".{output.name}.draft")
+        try:
+            with draft.open("wb") as file:
+                file.writelines(chunks)
+            draft.replace(output)
+        except OSError as error:
+            raise EvaldecoError(f"Cannot write {output}: {error.strerror}.") from error
+        finally:
+            draft.unlink(missing_ok=True)

@@ -1,0 +1,29 @@
+"""`evaldeco list`"""
+
+from pathlib import Path
+
+import click
+
+from evaldeco.cli.output import Answer
+from evaldeco.cli.parameters import database_option
+from evaldeco.config import find_project
+from evaldeco.reports.shapes import listed_run
+from evaldeco.store.history import open_history
+
+
+@click.command("list")
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), default=20, metavar="N", help="[default: 20]"
+)
+@click.option("--versions", is_flag=True, help="Only runs with a note.")
+@database_option
+def command(limit: int, versions: bool, db: Path | None) -> None:
+    """List runs as JSON, newest first.
+
+    \b
+    Example:
+      evaldeco list --versions | jq -r '.[].note'
+    """
+    answer = Answer()
+    with open_history(find_project(db).database) as history:
+        answer.json([listed_run(run) for run in history.runs(limit, versions=versions)])

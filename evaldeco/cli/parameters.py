@@ -1,0 +1,38 @@
+"""Options and types that several commands share."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+
+class _Text(click.types.StringParamType):
+    """An argument that is UTF-8 arrives as surrogates where the locale says ASCII."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        return str(value).encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+TEXT = _Text()
+
+database_option = click.option(
+    "--db",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The database. [default: EVALDECO_DB, else db_path, else .evaldeco/runs.db]",
+)
+gate_option = click.option(
+    "--gate",
+    type=click.Choice(["threshold", "noise"]),
+    help="threshold fails on any drop; noise on a drop that chance does not explain.",
+)
+note_option = click.option("--note", type=TEXT, help="Make the run a version with this note.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the run as JSON.")
+concurrency_option = click.option(
+    "--concurrency", type=int, metavar="N", help="Trials at once. [default: 8]"
+)
+timeout_option = click.option(
+    "--timeout", type=float, metavar="S", help="Seconds for one call. [default: 600]"
+)
+no_cache_option = click.option(
+    "--no-cache", is_flag=True, help="Call @cached functions, and keep nothing."
+)

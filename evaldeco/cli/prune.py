@@ -1,0 +1,27 @@
+"""`evaldeco prune`"""
+
+from pathlib import Path
+
+import click
+
+from evaldeco.cli.output import complain
+from evaldeco.cli.parameters import database_option
+from evaldeco.config import find_project
+from evaldeco.reports.wording import counted
+from evaldeco.store.history import open_history
+
+
+@click.command("prune")
+@click.option(
+    "--keep", type=click.IntRange(0, 10**9), required=True, metavar="N", help="Newest runs to keep."
+)
+@database_option
+def command(keep: int, db: Path | None) -> None:
+    """Delete old runs. Versions and runs in progress are always kept.
+
+    \b
+    Example:
+      evaldeco prune --keep 50
+    """
+    with open_history(find_project(db).database) as history:
+        complain(f"Deleted {counted(len(history.prune(keep)), 'run')}.")

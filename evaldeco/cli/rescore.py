@@ -1,0 +1,43 @@
+"""`evaldeco rescore`"""
+
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from evaldeco.cli import parameters
+from evaldeco.cli.output import Answer
+from evaldeco.cli.running import Audience, flag_options, run_and_report
+from evaldeco.config import find_project
+from evaldeco.session.requests import rescore_request
+from evaldeco.store.history import checked_note, open_history
+
+
+@click.command("rescore")
+@click.argument("ref", type=parameters.TEXT, default="latest")
+@parameters.note_option
+@parameters.json_option
+@parameters.concurrency_option
+@parameters.timeout_option
+@parameters.no_cache_option
+@parameters.database_option
+def command(
+    ref: str,
+    note: str | None,
+    as_json: bool,
+    concurrency: int | None,
+    timeout: float | None,
+    no_cache: bool,
+    db: Path | None,
+) -> None:
+    """Score a run's stored outputs with today's scorers, as a new run. No task is called.
+
+    \b
+    Example:
+      evaldeco rescore baseline --note baseline
+    """
+    answer, project, note = Answer(), find_project(db), checked_note(note)
+    options = flag_options(concurrency=concurrency, timeout=timeout)
+    with open_history(project.database) as history:
+        request = rescore_request(project, history, ref, options, use_cache=not no_cache)
+        run_and_report(replace(request, note=note), Audience(answer, as_json, project.gate, db))

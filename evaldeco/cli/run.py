@@ -1,0 +1,136 @@
+"""`evaldeco run`"""
+
+import os
+import sys
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evaldeco.cli import parameters
+from evaldeco.cli.output import Answer
+from evaldeco.cli.parameters import TEXT
+from evaldeco.cli.running import Audience, flag_options, run_and_report
+from evaldeco.config import Project, find_project
+from evaldeco.records.runs import Selection
+from evaldeco.session.requests import gated, resume_request, run_request
+from evaldeco.store.history import checked_note, open_history
+
+_NEEDS = {"gate": "against", "stop_early": "against", "seed": "stop_early", "force": "resume"}
+_EXCLUSIVE = [("workers", "dask"), ("watch", "resume")]
+
+
+@click.command("run")
+@click.argument("targets", nargs=-1, type=TEXT, metavar="[PATTERN|PATH]...")
+@parameters.note_option
+@parameters.json_option
+@click.option("--watch", is_flag=True, help="Run again whenever the project changes.")
+@click.option("--dry-run", is_flag=True, help="Count the rows and calls. Call and store nothing.")
+@click.option("--tag", multiple=True, type=TEXT, help="Only evals with this tag.")
+@click.option(
+    "--where", multiple=True, type=TEXT, metavar="KEY=VALUE", help="Only rows with this metadata."
+)
+@click.option(
+    "--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the first rows of each eval."
+)
+@click.option(
+    "--failed", type=TEXT, metavar="REF", help="Only rows that had an error or fell short in REF."
+)
+@click.option("--trials", type=int, metavar="N", help="Times to run each row. [default: 1]")
+@parameters.concurrency_option
+@parameters.timeout_option
+@parameters.no_cache_option
+@click.option(
+    "--resume", type=TEXT, metavar="REF", help="Reuse REF's finished trials and run the rest."
+)
+@click.option("--force", is_flag=True, help="Resume although the task's code has changed.")
+@click.option(
+    "--against", type=TEXT, metavar="REF", help="Compare with REF, and exit 1 on a regression."
+)
+@parameters.gate_option
+@click.option("--stop-early", is_flag=True, help="End once a regression is certain.")
+@click.option(
+    "--seed", type=int, metavar="N", help="For the row order of --stop-early. [default: 0]"
+)
+@click.option(
+    "--workers", type=click.IntRange(1, 256), metavar="N", help="Run on N local processes."
+)
+@click.option("--dask", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+@parameters.database_option
+def command(**flags: Any) -> None:
+    """Run the project's evals and store the results.
+
+    A PATTERN is a regex on eval names. An argument with a path separator or ending in .py is a
+    PATH. Exits 0 when every row is ok, 1 when not, and 2 when nothing ran.
+
+    \b
+    Example:
+      evaldeco run --note baseline
+      evaldeco run 'qa|summary' --against baseline --gate noise
+    """
+    _check_together(flags)
+    if flags["watch"]:
+        from evaldeco.watch import watch_in_terminal
+
+        arguments = [each for each in sys.argv[sys.argv.index("run") + 1 :] if each != "--watch"]
+        watch_in_terminal(arguments, flags["db"])
+    answer, project, note = Answer(), find_project(flags["db"]), checked_note(flags["note"])
+    selection, use_cache = _selection(project, flags), not flags["no_cache"]
+    with open_history(project.database) as history, ExitStack() as cleanup:
+        if flags["resume"]:
+            request = resume_request(
+                project, history, flags["resume"], selection, flags["force"], use_cache
+            )
+        else:
+            request = run_request(project, history, selection, use_cache)
+        request = replace(request, note=note or request.note)
+        if flags["against"]:
+            seed = flags["seed"] or 0 if flags["stop_early"] else None
+            request = gated(request, history, flags["against"], seed)
+        audience = Audience(answer, flags["as_json"], flags["gate"] or project.gate, flags["db"])
+        if flags["dry_run"]:
+            from evaldeco.cli.dry_run import dry_run
+
+            dry_run(request, audience)
+        if flags["workers"] or flags["dask"]:
+            from evaldeco.cluster import dask_backend
+
+            cluster = dask_backend(project, request, flags["workers"], flags["dask"])
+            request = replace(request, backend=cleanup.enter_context(cluster))
+        run_and_report(request, audience, cleanup)
+
+
+def _check_together(flags: dict[str, Any]) -> None:
+    for flag, needed in _NEEDS.items():
+        if flags[flag] is not None and flags[flag] is not False and not flags[needed]:
+            raise click.UsageError(f"--{flag} needs --{needed}.".replace("_", "-"))
+    for one, other in _EXCLUSIVE:
+        if flags[one] and flags[other]:
+            raise click.UsageError(f"--{one} cannot go with --{other}.")
+    if flags["resume"] and any(
+        flags[key] for key in ("targets", "tag", "where", "limit", "failed")
+    ):
+        raise click.UsageError("--resume runs the evals and rows of REF, so it takes no filter.")
+
+
+def _selection(project: Project, flags: dict[str, Any]) -> Selection:
+    def is_path(target: str) -> bool:
+        return target.endswith(".py") or "/" in target or os.sep in target or target in (".", "..")
+
+    def from_root(target: str) -> str:
+        path = Path(target).resolve()
+        return str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
+
+    if malformed := [each for each in flags["where"] if "=" not in each]:
+        raise click.UsageError(f"--where takes KEY=VALUE, not {malformed[0]!r}.")
+    return Selection(
+        patterns=tuple(target for target in flags["targets"] if not is_path(target)),
+        paths=tuple(from_root(target) for target in flags["targets"] if is_path(target)),
+        tags=flags["tag"],
+        where=tuple(tuple(each.split("=", 1)) for each in flags["where"]),
+        limit=flags["limit"],
+        failed=flags["failed"],
+        options=flag_options(**{key: flags[key] for key in ("trials", "concurrency", "timeout")}),
+    )

@@ -1,0 +1,47 @@
+"""`evaldeco show`"""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import click
+
+from evaldeco.cli.output import Answer
+from evaldeco.cli.parameters import TEXT, database_option
+from evaldeco.config import find_project
+from evaldeco.records.runs import EvalRecord
+from evaldeco.reports.shapes import Shape, eval_shape, row_shape, run_shape
+from evaldeco.store.history import open_history
+from evaldeco.store.refs import resolve
+
+
+@click.command("show")
+@click.argument("ref", type=TEXT, default="latest")
+@click.option("--full", is_flag=True, help="Include each row. --status and --limit imply it.")
+@click.option("--eval", "name", type=TEXT, metavar="NAME", help="Only this eval.")
+@click.option("--status", type=click.Choice(["ok", "failed", "error"]), help="Only such rows.")
+@click.option("--limit", type=click.IntRange(0, 10**9), metavar="N", help="Rows of each eval.")
+@database_option
+def command(
+    ref: str, full: bool, name: str | None, status: str | None, limit: int | None, db: Path | None
+) -> None:
+    """Print a run as JSON. REF defaults to latest.
+
+    \b
+    Example:
+      evaldeco show --full --status error --limit 3 | jq '.evals[].results[].error'
+    """
+    answer = Answer()
+    with open_history(find_project(db).database) as history:
+        data = resolve(history, ref)
+
+        def results(record: EvalRecord) -> Iterator[Shape]:
+            rows = (row_shape(record.definition.scorers, row) for row in data.results(record.name))
+            yield from islice((row for row in rows if status in (None, row["status"])), limit)
+
+        with_rows = full or status or limit is not None
+        evals = [
+            eval_shape(record) | ({"results": results(record)} if with_rows else {})
+            for record in ([data.run.eval_named(name)] if name else data.run.evals)
+        ]
+        answer.json(run_shape(data.run) | {"evals": evals})

@@ -1,0 +1,156 @@
+"""A comparison for people: the answer first, then the rows that broke."""
+
+from collections.abc import Iterator
+
+from evaldeco.analysis.compare import (
+    Comparison,
+    EvalChange,
+    RowChange,
+    ScorerChange,
+    telling_trials,
+)
+from evaldeco.analysis.grading import grade_row
+from evaldeco.records.rows import Trial
+from evaldeco.records.source import RunData
+from evaldeco.reports import wording
+from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Span, Tone, line
+from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
+
+SHOWN_ROWS = 5
+EXCERPT_LENGTH = 400
+
+
+def diff_report(
+    comparison: Comparison, before: RunData, after: RunData, rows: int | None = SHOWN_ROWS
+) -> Iterator[Block]:
+    """`rows` is how many broken rows to show of each eval. None shows all that changed."""
+    if comparison.no_verdict:
+        yield gate_line(comparison)
+    answers = [(c, name, scorer) for c in comparison.evals for name, scorer in c.scorers.items()]
+    for change, name, scorer in sorted(answers, key=lambda answer: not answer[2].regressed):
+        yield from _answer(change, name, scorer)
+    yield BLANK
+    if not comparison.no_verdict:
+        yield gate_line(comparison)
+    sides = f"From {wording.run_text(comparison.before)} to {wording.run_text(comparison.after)}."
+    yield line(Span(sides, "quiet"))
+    yield from caveats(comparison)
+    for change in comparison.evals:
+        yield from _effort(change)
+    for change in comparison.evals:
+        yield from changed_rows(change, before, after, rows)
+
+
+def gate_line(comparison: Comparison) -> Line:
+    tone: Tone = "bad" if comparison.has_regression else "good"
+    return line(Span(wording.gate_text(comparison), "warning" if comparison.no_verdict else tone))
+
+
+def tone_of(scorer: ScorerChange) -> Tone:
+    if scorer.verdict == "regressed":
+        return "bad"
+    return "good" if scorer.verdict == "improved" else "warning" if scorer.regressed else "quiet"
+
+
+def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Block]:
+    evidence = ""
+    if scorer.test.moved:
+        rows = f": {scorer.broke:,} broke, {scorer.fixed:,} fixed" if change.pairing.pairs else ""
+        evidence = f"{rows} ({wording.p_text(scorer.test.p_value)})"
+    yield line(
+        f"{change.name} / {name}: {score_text(scorer.before)} -> {score_text(scorer.after)}, ",
+        Span(wording.verdict_text(scorer), tone_of(scorer)),
+        evidence,
+    )
+    if scorer.verdict == "within_noise" and scorer.delta is not None:
+        yield line(Span(f"  {wording.sensitivity_text(scorer)}", "quiet"))
+
+
+def caveats(comparison: Comparison) -> Iterator[Line]:
+    """What the numbers leave out, or what else could explain them."""
+    for change in comparison.evals:
+        pairing = change.pairing
+        unpaired = {"added": pairing.added, "removed": pairing.removed, "edited": pairing.edited}
+        notes = []
+        if not pairing.pairs and change.delta is not None:
+            notes.append("no row in common, so whole means are compared")
+        elif pairing.pairs and any(unpaired.values()):
+            apart = ", ".join(f"{count:,} {what}" for what, count in unpaired.items() if count)
+            notes.append(f"{counted(len(pairing.pairs), 'row')} paired; not compared: {apart}")
+        notes += [f"scorer {name} is new" for name in change.scorers_added]
+        notes += [f"scorer {name} is gone" for name in change.scorers_removed]
+        notes += [
+            f"the code of scorer {name} changed; `evaldeco rescore REF` scores the earlier run "
+            "with today's"
+            for name, scorer in change.scorers.items()
+            if scorer.code_changed
+        ]
+        yield from (line(Span(f"{change.name}: {note}.", "warning")) for note in notes)
+    for names, side in (
+        (comparison.added, comparison.after),
+        (comparison.removed, comparison.before),
+    ):
+        if names:
+            yield line(Span(f"Only in {side.label}: {', '.join(names)}.", "quiet"))
+
+
+def _effort(change: EvalChange) -> Iterator[Block]:
+    old, new = change.before.totals, change.after.totals
+    facts = ["the task's code changed"] if "task" in change.changed else []
+    if old.latency_ms and new.latency_ms:
+        facts.append(
+            f"latency {' -> '.join(map(wording.latency_text, (old.latency_ms, new.latency_ms)))}"
+        )
+        spends = {
+            "task": (old.task_spend, new.task_spend),
+            "judge": (old.judge_spend, new.judge_spend),
+        }
+        facts += [
+            f"{who} {' -> '.join(map(wording.spend_text, sides))}"
+            for who, sides in spends.items()
+            if any(sides)
+        ]
+    yield from (line(Span(f"{change.name}: {fact}", "quiet")) for fact in facts)
+
+
+def changed_rows(
+    change: EvalChange, before: RunData, after: RunData, limit: int | None
+) -> Iterator[Block]:
+    broken = change.broken_rows
+    for row in change.rows if limit is None else broken[:limit]:
+        yield BLANK
+        yield from _row(change, row, before, after, EXCERPT_LENGTH * (10 if limit is None else 1))
+    if limit is not None and len(broken) > limit:
+        yield BLANK
+        yield line(Span(f"{len(broken) - limit:,} more broke in {change.name}.", "quiet"))
+
+
+def _row(
+    change: EvalChange, row: RowChange, before: RunData, after: RunData, length: int
+) -> Iterator[Block]:
+    old = before.result(change.before.name, row.before.position)
+    new = after.result(change.after.name, row.after.position)
+    was = grade_row(change.before.definition.scorers, old).means
+    now = grade_row(change.after.definition.scorers, new).means
+    moves = ", ".join(
+        f"{name} {score_text(was[name])} -> {score_text(now[name])}"
+        for name in change.scorers
+        if name in was and name in now and was[name] != now[name]
+    )
+    word = Span("Broke", "bad") if row.fall else Span("Fixed", "good")
+    yield line(word, f" {change.name} row {new.id}: {moves}")
+    old_trial, new_trial = telling_trials(old, new, fell=bool(row.fall))
+    shown = new if after.has_outputs else old
+    texts = {
+        "input": value_text(shown.input) if before.has_outputs or after.has_outputs else None,
+        "expected": value_text(shown.expected) if shown.expected else None,
+        "before": _outcome(old_trial) if before.has_outputs else None,
+        "after": _outcome(new_trial) if after.has_outputs else None,
+    }
+    for label, text in texts.items():
+        if text is not None:
+            yield Excerpt(label, cut_middle(text, length))
+
+
+def _outcome(trial: Trial) -> str:
+    return f"(error) {trial.error}" if trial.error else value_text(trial.output)

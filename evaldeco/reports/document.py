@@ -1,0 +1,47 @@
+"""A report before it has a format. Its text is always literal: each format escapes for itself."""
+
+import re
+from typing import Literal, NamedTuple
+
+Tone = Literal["", "good", "bad", "warning", "quiet", "strong"]
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+class Span(NamedTuple):
+    text: str
+    tone: Tone = ""
+
+
+class Line(NamedTuple):
+    spans: list[Span]
+
+
+class Table(NamedTuple):
+    headers: list[str]
+    rows: list[list[Span]]
+    numeric: frozenset[int] = frozenset()
+
+
+class Excerpt(NamedTuple):
+    """Users' text over several lines, with a label."""
+
+    label: str
+    text: str
+
+
+Block = Line | Table | Excerpt
+BLANK = Line([])
+
+
+def line(*parts: str | Span) -> Line:
+    return Line([part if isinstance(part, Span) else Span(part) for part in parts])
+
+
+def visible(text: str) -> str:
+    """Control characters spelled out, so that an escape sequence is read and not obeyed."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def one_line(text: str) -> str:
+    return visible(text).replace("\n", "\\n").replace("\t", " ")

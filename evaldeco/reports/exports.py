@@ -1,0 +1,127 @@
+"""A run's rows for other tools: CSV for spreadsheets and JUnit XML for CI."""
+
+import csv
+import io
+from collections.abc import Iterator
+from html import escape
+
+from evaldeco.analysis.grading import grade_row, misses_min_score, passes
+from evaldeco.records.rows import RowResult
+from evaldeco.records.runs import EvalRecord, Run
+from evaldeco.records.source import RunData
+from evaldeco.reports.document import one_line, visible
+from evaldeco.reports.shapes import row_shape
+from evaldeco.reports.wording import cut_middle, score_text, value_text
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+_JUNIT_TEXT_LENGTH = 4000
+
+
+def csv_lines(data: RunData) -> Iterator[bytes]:
+    """A line for each row. The byte order mark tells Excel that it is UTF-8."""
+    run = data.run
+    scorers = list(dict.fromkeys(name for record in run.evals for name in record.totals.stats))
+    caveat = ", ".join(filter(None, [run.status, run.partial and f"partial: {run.partial}"]))
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
+
+    def line(*cells: str | float | None) -> bytes:
+        buffer.seek(0)
+        buffer.truncate()
+        writer.writerow([_inert(cell) if isinstance(cell, str) else cell for cell in cells])
+        return buffer.getvalue().encode()
+
+    columns = ["input", "expected", "output", "metadata", "error", "duration_ms", "run"]
+    yield "\ufeff".encode() + line(
+        "eval", "id", "status", *(f"score:{s}" for s in scorers), *columns
+    )
+    for record in run.evals:
+        for row in data.results(record.name):
+            shape = row_shape(record.definition.scorers, row)
+            yield line(
+                record.name,
+                row.id,
+                shape["status"],
+                *(shape["scores"].get(name, {}).get("score") for name in scorers),
+                *map(value_text, (row.input, row.expected, shape["output"], row.metadata)),
+                shape["error"],
+                shape["duration_ms"],
+                f"{run.run_id} ({caveat})",
+            )
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet shows a cell that begins with an apostrophe as text."""
+    is_formula = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r"))
+    return f"'{cell}" if is_formula else cell
+
+
+def junit_lines(data: RunData) -> Iterator[bytes]:
+    """A test for each row, and one for each other reason that the run did not pass."""
+    run = data.run
+    name = f"evaldeco {run.label}" + (f" (partial: {run.partial})" if run.partial else "")
+    yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name={_quoted(name)}>\n'.encode()
+    for record in run.evals:
+        totals, has_floor = record.totals, record.definition.min_score is not None
+        missed = misses_min_score(record)
+        yield _suite(
+            record.name, totals.total_tests + has_floor, totals.failed + missed, totals.errors
+        )
+        yield from (_row_case(record, row) for row in data.results(record.name))
+        if has_floor:
+            message = f"scored {score_text(totals.score)}, under {record.definition.min_score}"
+            yield _case(record.name, "min_score", 0, _problem("failure", message) if missed else "")
+        yield b"</testsuite>\n"
+    if problems := _run_problems(run):
+        yield _suite("evaldeco", len(problems), 0, len(problems))
+        yield from (_case("evaldeco", name, 0, problem) for name, problem in problems)
+        yield b"</testsuite>\n"
+    yield b"</testsuites>\n"
+
+
+def _run_problems(run: Run) -> list[tuple[str, str]]:
+    problems = [
+        (f"load error {number}", _problem("error", error.message, error.traceback))
+        for number, error in enumerate(run.load_errors, start=1)
+    ]
+    if run.status != "complete":
+        problems.append(("status", _problem("error", f"the run is {run.status}")))
+    return problems
+
+
+def _row_case(record: EvalRecord, row: RowResult) -> bytes:
+    scorers = record.definition.scorers
+    grade, body = grade_row(scorers, row), ""
+    if grade.status == "error":
+        shape = row_shape(scorers, row)
+        body = _problem("error", shape["error"], shape["traceback"])
+    elif grade.status == "failed":
+        message = "; ".join(
+            f"{each.name} scored {score_text(score)}, under {each.threshold}"
+            for each in scorers
+            if each.threshold is not None
+            and not passes(score := grade.means.get(each.name, 1), each)
+        )
+        values = {"input": row.input, "expected": row.expected, "output": row.trials[0].output}
+        text = "\n".join(f"{key}: {value_text(value)}" for key, value in values.items() if value)
+        body = _problem("failure", message, text)
+    return _case(record.name, row.id, row.duration_ms, body)
+
+
+def _suite(name: str, tests: int, failures: int, errors: int) -> bytes:
+    counts = f'tests="{tests}" failures="{failures}" errors="{errors}"'
+    return f"<testsuite name={_quoted(name)} {counts}>\n".encode()
+
+
+def _case(suite: str, name: str, duration_ms: float, body: str) -> bytes:
+    attributes = f'classname={_quoted(suite)} name={_quoted(name)} time="{duration_ms / 1000:.3f}"'
+    return f"<testcase {attributes}>{body}</testcase>\n".encode()
+
+
+def _problem(tag: str, message: str, text: str = "") -> str:
+    text = escape(visible(cut_middle(text, _JUNIT_TEXT_LENGTH)))
+    return f"<{tag} message={_quoted(message)}>{text}</{tag}>"
+
+
+def _quoted(text: str) -> str:
+    return f'"{escape(one_line(text))}"'

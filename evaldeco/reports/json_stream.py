@@ -1,0 +1,36 @@
+"""Write one JSON document whose long lists are iterators, without holding them in memory."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+_encode = msgspec.json.Encoder().encode
+
+
+def json_chunks(value: Any, indent: bytes = b"\n") -> Iterator[bytes]:
+    """Indented, but for the items of an iterator, which get a line each."""
+    inner = indent + b"  "
+    separator = inner
+    if isinstance(value, Iterator):
+        yield b"["
+        for item in value:
+            yield separator + _encode(item)
+            separator = b"," + inner
+        yield indent + b"]" if separator != inner else b"]"
+    elif not _holds_iterator(value):
+        yield msgspec.json.format(_encode(value), indent=2).replace(b"\n", indent)
+    else:
+        is_dict = isinstance(value, dict)
+        yield b"{" if is_dict else b"["
+        for item in value:
+            yield separator + (_encode(item) + b": " if is_dict else b"")
+            yield from json_chunks(value[item] if is_dict else item, inner)
+            separator = b"," + inner
+        yield indent + (b"}" if is_dict else b"]")
+
+
+def _holds_iterator(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_holds_iterator, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Iterator)

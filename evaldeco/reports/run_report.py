@@ -1,0 +1,186 @@
+"""A finished run for people: scores, what changed, what went wrong, and where to look next."""
+
+import shlex
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from evaldeco.analysis.grading import misses_min_score
+from evaldeco.records.runs import EvalRecord, LoadError, Run, ScorerStats
+from evaldeco.reports import wording
+from evaldeco.reports.document import BLANK, Block, Excerpt, Span, Table, line
+from evaldeco.reports.wording import counted, score_text
+
+if TYPE_CHECKING:
+    from evaldeco.analysis.compare import Comparison, ScorerChange
+
+SHOWN_CAUSES = 5
+
+
+def run_report(run: Run, comparison: "Comparison | None") -> Iterator[Block]:
+    yield from evals_report(run.evals, comparison)
+    yield from load_error_blocks(run.load_errors)
+    yield BLANK
+    yield _outcome(run)
+
+
+def evals_report(
+    records: list[EvalRecord], comparison: "Comparison | None" = None
+) -> Iterator[Block]:
+    if ran := [record for record in records if record.totals.total_tests]:
+        yield _score_table(ran, comparison)
+        yield from _side_by_side(ran)
+        yield BLANK
+    yield from map(_facts, records)
+    for record in ran:
+        yield from _errors(record)
+
+
+def load_error_blocks(errors: list[LoadError]) -> Iterator[Block]:
+    for error in errors:
+        first, _, rest = error.message.partition("\n")
+        yield BLANK
+        yield line(Span("Load error", "bad"), f" {first}")
+        yield from (Excerpt("", text) for text in (rest, error.traceback) if text)
+
+
+def _score_table(records: list[EvalRecord], comparison: "Comparison | None") -> Table:
+    changes = (
+        {change.after.name: change.scorers for change in comparison.evals} if comparison else {}
+    )
+    versus = f"vs {wording.cut_middle(comparison.before.label, 30)}" if comparison else ""
+    rows = []
+    for record in records:
+        for index, (name, stats) in enumerate(record.totals.stats.items()):
+            low, high = stats.interval or (None, None)
+            rows.append(
+                [
+                    Span("" if index else record.name, "strong"),
+                    Span(name),
+                    Span(score_text(stats.mean)),
+                    Span(
+                        f"{score_text(low)} to {score_text(high)}" if stats.interval else "",
+                        "quiet",
+                    ),
+                    _change(changes.get(record.name, {}).get(name)) if comparison else Span(""),
+                    _coverage(stats, record.totals.total_tests),
+                ]
+            )
+    return Table(["Eval", "Scorer", "Score", "95% interval", versus, ""], rows, frozenset({2}))
+
+
+def _change(change: "ScorerChange | None") -> Span:
+    from evaldeco.reports.diff_report import tone_of
+
+    if change is None:
+        return Span("new", "quiet")
+    if not change.test.moved:
+        return Span(wording.verdict_text(change), "quiet")
+    rows = (
+        f": {change.broke:,} broke, {change.fixed:,} fixed" if change.broke or change.fixed else ""
+    )
+    delta = wording.delta_text(change.delta)
+    return Span(f"{delta} {wording.verdict_text(change)}{rows}", tone_of(change))
+
+
+def _coverage(stats: ScorerStats, rows: int) -> Span:
+    text = f"{stats.scored:,} of {rows:,} scored" if stats.scored < rows else ""
+    return Span(text, "warning" if stats.errors else "quiet")
+
+
+def _side_by_side(records: list[EvalRecord]) -> Iterator[Block]:
+    """The combinations of one eval's `params`, a column each."""
+    families = defaultdict(list)
+    for record in records:
+        if record.definition.params:
+            families[record.definition.place, record.name.partition("[")[0]].append(record)
+    for (_, name), family in families.items():
+        if len(family) > 1:
+            rows = []
+            for scorer in family[0].totals.stats:
+                means = [record.totals.stats[scorer].mean for record in family]
+                best = max(mean or 0 for mean in means)
+                cells = [Span(score_text(m), "strong" if m == best else "") for m in means]
+                rows.append([Span(scorer), *cells])
+            headers = [name, *(record.name[len(name) + 1 : -1] for record in family)]
+            yield BLANK
+            yield Table(headers, rows, frozenset(range(1, len(headers))))
+
+
+def _facts(record: EvalRecord) -> Block:
+    totals, definition = record.totals, record.definition
+    if not totals.total_tests:
+        return line(Span(f"{record.name}: no rows ran", "quiet"))
+    size = counted(totals.total_tests, "row")
+    facts = [
+        Span(f"{size} x {definition.trials} trials" if definition.trials > 1 else size, "quiet")
+    ]
+    candidates = [
+        (totals.failed, Span(f"{totals.failed:,} failed", "bad")),
+        (totals.errors, Span(counted(totals.errors, "error"), "bad")),
+        (misses_min_score(record), Span(f"under min_score {definition.min_score}", "bad")),
+        (totals.flaky, Span(f"{totals.flaky:,} flaky", "warning")),
+        (totals.retries, Span(f"{totals.retries:,} retried", "quiet")),
+        (totals.reused, Span(f"{counted(totals.reused, 'output')} reused", "quiet")),
+        (totals.cache_hits, Span(counted(totals.cache_hits, "cache hit"), "quiet")),
+        (totals.task_spend, Span(f"task {wording.spend_text(totals.task_spend)}", "quiet")),
+        (totals.judge_spend, Span(f"judge {wording.spend_text(totals.judge_spend)}", "quiet")),
+    ]
+    facts += [span for applies, span in candidates if applies]
+    facts += [Span(wording.latency_text(totals.latency_ms), "quiet")] if totals.latency_ms else []
+    parts = [part for fact in facts for part in (Span("; ", "quiet"), fact)]
+    return line(Span(f"{record.name}: ", "quiet"), *parts[1:])
+
+
+def _errors(record: EvalRecord) -> Iterator[Block]:
+    groups = record.totals.error_groups
+    for group in groups[:SHOWN_CAUSES]:
+        source = f"scorer {group.scorer}" if group.scorer else "the task"
+        failure = group.example
+        yield BLANK
+        yield line(
+            Span(f"{group.count:,} x {failure.type}", "bad"),
+            f" in {source} of {record.name}",
+            Span(f", such as row {group.row_id}", "quiet"),
+        )
+        # A traceback ends with the message, but a timeout's only says where it waited.
+        parts = (
+            [failure.traceback]
+            if failure.type in failure.traceback
+            else [failure.message, failure.traceback]
+        )
+        yield Excerpt("", wording.cut_middle("\n".join(parts).strip() or failure.type, 2000))
+    if len(groups) > SHOWN_CAUSES:
+        yield line(Span(f"{record.name} has errors with other causes too.", "quiet"))
+
+
+def _outcome(run: Run) -> Block:
+    took = wording.duration_text(run.duration_ms or 0)
+    facts = f"{wording.run_text(run)} scored {score_text(run.score)} in {took}."
+    if run.ok:  # Not "passed": that is for a comparison to say.
+        return line(f"Run {facts}")
+    word = Span("Failed", "bad") if run.status == "complete" else Span("Incomplete", "warning")
+    return line(word, f": run {facts}")
+
+
+def next_steps(run: Run, comparison: "Comparison | None", options: str) -> Iterator[Block]:
+    """`options` go at the end of each command."""
+    steps = {}
+    if run.status != "complete" or any(record.totals.errors for record in run.evals):
+        steps["Finish it" if run.status != "complete" else "Retry errors"] = (
+            f"run --resume {run.run_id}"
+        )
+    if comparison and any(change.rows for change in comparison.evals):
+        steps["What broke"] = (
+            f"diff {shlex.quote(comparison.before.run_id)} {run.run_id} --format table"
+        )
+    elif run.total_tests:
+        worst = next(
+            (s for s in ("errors", "failed") if any(getattr(r.totals, s) for r in run.evals)), None
+        )
+        status = f" --status {worst.removesuffix('s')}" if worst else ""
+        steps["See rows"] = f"show {run.run_id} --full{status}"
+    if not comparison and not run.note and run.status == "complete" and run.ok and not run.partial:
+        steps["Set baseline"] = f"note {run.run_id} baseline"
+    for label, command in steps.items():
+        yield line(Span(f"{label + ':':14}", "quiet"), f"evaldeco {command}{options}")

@@ -1,0 +1,66 @@
+"""A document on a terminal: in colour through rich, and plain when piped or under NO_COLOR."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import TextIO
+from unicodedata import east_asian_width
+
+from evaldeco.reports.document import Block, Excerpt, Line, Span, Table, one_line, visible
+
+STYLES = {"good": "green", "bad": "red", "warning": "yellow", "quiet": "dim", "strong": "bold"}
+_LABEL_WIDTH = 10
+
+
+def is_lively(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def show(blocks: Iterable[Block], stream: TextIO) -> None:
+    if is_lively(stream):
+        from rich.console import Console
+        from rich.text import Text
+
+        console = Console(file=stream, soft_wrap=True)
+        for spans in _lines(blocks):
+            console.print(Text.assemble(*((text, STYLES.get(tone, "")) for text, tone in spans)))
+    else:
+        stream.write(plain_text(blocks))
+    stream.flush()
+
+
+def plain_text(blocks: Iterable[Block]) -> str:
+    return "".join("".join(text for text, _ in spans).rstrip() + "\n" for spans in _lines(blocks))
+
+
+def _lines(blocks: Iterable[Block]) -> Iterator[list[Span]]:
+    for block in blocks:
+        if isinstance(block, Line):
+            yield [Span(one_line(text), tone) for text, tone in block.spans]
+        elif isinstance(block, Excerpt):
+            label = block.label.ljust(_LABEL_WIDTH) if block.label else ""
+            for text in visible(block.text).rstrip().split("\n"):
+                yield [Span(f"  {label}", "quiet"), Span(text)]
+                label = " " * len(label)
+        else:
+            yield from _table_lines(block)
+
+
+def _table_lines(table: Table) -> Iterator[list[Span]]:
+    rows = [[Span(header, "quiet") for header in table.headers], *table.rows]
+    rows = [[Span(one_line(text), tone) for text, tone in row] for row in rows]
+    widths = [max(_width(cell.text) for cell in column) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = []
+        for index, (text, tone) in enumerate(row):
+            padding = " " * (widths[index] - _width(text))
+            if widths[index]:
+                cells.append(
+                    Span(
+                        (padding + text if index in table.numeric else text + padding) + "  ", tone
+                    )
+                )
+        yield [*cells[:-1], Span(cells[-1].text.rstrip(), cells[-1].tone)]
+
+
+def _width(text: str) -> int:
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)

@@ -1,0 +1,98 @@
+"""How numbers, values and verdicts read, the same in the terminal, in Markdown and on a page."""
+
+from typing import TYPE_CHECKING
+
+import msgspec
+
+from evaldeco.records.rows import Spend
+from evaldeco.records.runs import Latency, Run
+
+if TYPE_CHECKING:
+    from evaldeco.analysis.compare import Comparison, ScorerChange
+
+
+def score_text(score: float | None) -> str:
+    """A score that is not perfect never reads 1.000."""
+    return "-" if score is None else f"{min(score, 0.999) if score < 1 - 1e-9 else score:.3f}"
+
+
+def delta_text(delta: float | None) -> str:
+    return "-" if delta is None else f"{delta:+.3f}" if delta else "0"
+
+
+def p_text(p_value: float) -> str:
+    return "p < 0.0001" if p_value < 0.0001 else f"p = {p_value:.2g}"
+
+
+def duration_text(ms: float) -> str:
+    if ms < 0.01:
+        return "< 0.01 ms"
+    if ms < 999.5:
+        return f"{ms:.3g} ms"
+    if ms < 60_000:
+        return f"{ms / 1000:.3g} s"
+    minutes, seconds = divmod(round(ms / 1000), 60)
+    return f"{minutes} min {seconds} s"
+
+
+def latency_text(latency: Latency) -> str:
+    return f"p50 {duration_text(latency.p50)}, p95 {duration_text(latency.p95)}"
+
+
+def cost_text(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.{4 if cost >= 0.001 else 6}f}"
+
+
+def spend_text(spend: Spend | None) -> str:
+    if spend is None:
+        return "no calls"
+    return f"{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out, {cost_text(spend.cost)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def value_text(value: msgspec.Raw) -> str:
+    """Text as it is, and any other value as JSON."""
+    stored = bytes(value)
+    if stored.startswith(b'"'):
+        return msgspec.json.decode(stored, type=str)
+    return msgspec.json.format(stored, indent=0).decode() if stored else ""
+
+
+def cut_middle(text: str, length: int) -> str:
+    """The end is kept as well as the start, since answers come last."""
+    if len(text) <= length:
+        return text
+    start = (length - 3) // 2
+    return f"{text[:start]} … {text[start + 3 - length :]}"
+
+
+def run_text(run: Run) -> str:
+    name = f"{run.note} ({run.run_id})" if run.note else run.run_id
+    return f"{name} [partial: {run.partial}]" if run.partial else name
+
+
+def verdict_text(change: "ScorerChange") -> str:
+    return "not scored" if change.delta is None else change.verdict.replace("_", " ")
+
+
+def sensitivity_text(change: "ScorerChange") -> str:
+    if change.detectable_drop is None:
+        return "Too few rows to tell any drop from noise."
+    return f"This suite would detect a drop of about {change.detectable_drop:.2g}."
+
+
+def gate_text(comparison: "Comparison") -> str:
+    if reasons := comparison.no_verdict:
+        return f"No verdict: {'; '.join(reasons)}."
+    fallen = [scorer for scorer in comparison.scorers if scorer.regressed]
+    if not fallen:
+        return f"No regression under the {comparison.gate} gate."
+    text = f"Regression: {counted(len(fallen), 'scorer')} failed the {comparison.gate} gate."
+    if all(scorer.verdict != "regressed" for scorer in fallen):
+        return f"{text} The drop is within noise, so --gate noise would pass."
+    return text
