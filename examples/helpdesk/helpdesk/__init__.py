@@ -1,0 +1,1 @@
+"""A shop's help desk: it routes tickets and answers questions, with no key or network."""
