@@ -48,16 +48,15 @@ class Ledger:
                     step = step.parent
             elif twin.index is not None:
                 reported, traced = (twin.usage, usage) if from_span else (usage, twin.usage)
-                model = reported.model or traced.model
-                self._calls[twin.index] = priced(replace(reported, model=model))
+                self._calls[twin.index] = _merged(reported, traced)
 
     def add_echo(self, usage: Usage, step: Step) -> None:
         """Note a span that only repeats, or sums, the calls already counted inside it."""
         with self._lock:
             if len(step.inside) > 1:  # the app may go on to report the same sum
                 self._remember(_Sighting(usage, None, None), from_span=True)
-            else:  # a reported call has met its span, and must not pair with a later one
-                self._take_twin(usage, None, from_span=False)
+            elif (twin := self._take_twin(usage, None, False)) and twin.index is not None:
+                self._calls[twin.index] = _merged(twin.usage, usage)
 
     def _remember(self, sighting: _Sighting, from_span: bool) -> None:
         self._unpaired.setdefault((from_span, sighting.usage.output_tokens), []).append(sighting)
@@ -83,6 +82,10 @@ def current_step(scope: TrialScope) -> Step | None:
     """The innermost open span. Span capture leaves the way to find it on the scope."""
     recorder = vars(scope).get("spans")
     return recorder.current_step() if recorder else None
+
+
+def _merged(reported: Usage, traced: Usage) -> Usage:
+    return priced(replace(reported, model=reported.model or traced.model))
 
 
 def _input_counts(usage: Usage) -> set[int]:

@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 _NUMBER = r"""
     (?P<minus> (?<![0-9A-Za-z)%-]) [-−] [$€£¥]? )?        # not the dash of "3-5" or "GPT-4"
-    (?<![\dA-Za-z^])                                      # not the 2 of "CO2" or "m^2"
+    (?<![\dA-Za-z^]) (?<!\d\.)                            # not the 2 of "CO2" or "m^2"
     (?:
         (?<!\d/) (?P<top>\d+) / (?P<bottom>0*[1-9]\d*+) (?![/.,]\d)       # not a date
       | (?P<digits>
             (?: \d{1,3} (?:,\d\d){0,8} (?:,\d{3})+ (?!\d) (?:\.\d+)?      # 1,000 and 1,00,000
               | \d+ (?:\.\d+)?
-              | (?<!\.) \.\d+
+              | (?<![.\dA-Za-z]) \.\d+
             )
             (?: [eE][-+]?\d{1,3} (?!\d) )?
         )
@@ -37,7 +37,10 @@ def numeric(*, tolerance: float = 0, relative: float = 0) -> Scorer[..., Score]:
 
     def numeric(output: Any, expected: Any = MISSING) -> Score:
         """The last number in the output is the expected one."""
-        wanted = _last_number(as_text(required(expected)))
+        reference = as_text(required(expected))
+        if re.fullmatch(r"\s*-?[\d.]+,(\d\d?|\d{4,})\s*", reference):
+            raise ScorerError(f"the expected {reference!r} has a decimal comma. Write a point.")
+        wanted = _last_number(reference)
         if wanted is None:
             raise ScorerError(f"the expected value has no number in it: {expected!r:.80}")
         found = _last_number(as_text(output))

@@ -4,6 +4,7 @@ import functools
 import re
 from collections import Counter
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import Any
 
 from evaldeco.dsl.row import MISSING
@@ -16,7 +17,11 @@ from evaldeco.scorers.values import as_data, as_items, as_list, as_text, require
 @scorer
 def exact_match(output: Any, expected: Any = MISSING) -> bool:
     """The output equals the expected value."""
-    return bool(as_data(output) == as_data(required(expected, allow_none=True)))
+    required(expected, allow_none=True)
+    if type(output) is type(expected) and not isinstance(output, list | tuple | dict):
+        with suppress(ValueError):  # arrays compare item by item, and so have no truth value
+            return bool(output == expected)
+    return bool(as_data(output) == as_data(expected))
 
 
 @scorer

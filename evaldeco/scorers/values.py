@@ -89,9 +89,13 @@ def _unpack(value: Any) -> Any:
         return value.model_dump(mode="json")
     if hasattr(value, "tolist"):
         return value.tolist()
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
     if isinstance(value, str):
         return str.__str__(value)
     if isinstance(value, int | float):
         return value + 0
+    # Where `str` would give only an address, the public attributes say more.
+    text = str(value)
     fields = {k: v for k, v in getattr(value, "__dict__", {}).items() if not k.startswith("_")}
-    return fields or str(value)
+    return fields if fields and text == object.__repr__(value) else text
