@@ -8,6 +8,8 @@ from typing import Any
 from evaldeco.dsl.scope import TrialScope
 from evaldeco.dsl.trace import Usage, trace_of
 
+_Key = tuple[bool, int, int]
+
 
 @dataclass(eq=False)
 class Step:
@@ -31,7 +33,7 @@ class Ledger:
 
     def __init__(self, calls: list[Usage]) -> None:
         self._calls = calls
-        self._unpaired: dict[tuple[bool, int], list[_Sighting]] = {}
+        self._unpaired: dict[_Key, dict[_Sighting, None]] = {}
         self._lock = allocate_lock()
 
     def add(
@@ -59,15 +61,16 @@ class Ledger:
                 self._calls[twin.index] = _merged(twin.usage, usage)
 
     def _remember(self, sighting: _Sighting, from_span: bool) -> None:
-        self._unpaired.setdefault((from_span, sighting.usage.output_tokens), []).append(sighting)
+        for key in _keys(sighting.usage, from_span):
+            self._unpaired.setdefault(key, {})[sighting] = None
 
     def _take_twin(self, usage: Usage, id: str | None, from_span: bool) -> _Sighting | None:
-        candidates = self._unpaired.get((from_span, usage.output_tokens), [])
-        for each in reversed(candidates):
-            other_response = id and each.response_id and id != each.response_id
-            if not other_response and _input_counts(usage) & _input_counts(each.usage):
-                candidates.remove(each)
-                return each
+        for key in _keys(usage, from_span):
+            for each in reversed(self._unpaired.get(key, {})):
+                if not (id and each.response_id) or id == each.response_id:
+                    for its_key in _keys(each.usage, from_span):
+                        del self._unpaired[its_key][each]
+                    return each
         return None
 
 
@@ -88,15 +91,26 @@ def _merged(reported: Usage, traced: Usage) -> Usage:
     return priced(replace(reported, model=reported.model or traced.model))
 
 
-def _input_counts(usage: Usage) -> set[int]:
+def _keys(usage: Usage, from_span: bool) -> list[_Key]:
     """Instrumentations disagree on whether the input count includes the cache."""
     uncached = usage.input_tokens - usage.cached_tokens
-    return {usage.input_tokens, uncached, uncached - usage.cache_write_tokens}
+    counts = {usage.input_tokens, uncached, uncached - usage.cache_write_tokens}
+    return [(from_span, count, usage.output_tokens) for count in sorted(counts, reverse=True)]
 
 
 def priced(usage: Usage) -> Usage:
-    if usage.cost is not None or not (usage.model and usage.tokens_known and _price_list()):
+    if usage.cost is not None or not (usage.tokens_known and _has_price(usage.model)):
         return usage
+    return replace(usage, cost=_price(usage))
+
+
+@functools.lru_cache(maxsize=1024)
+def _has_price(model: str | None) -> bool:
+    """Remembered, because the search for an unknown model takes a millisecond."""
+    return bool(model and _price_list()) and _price(Usage(model)) is not None
+
+
+def _price(usage: Usage) -> float | None:
     prices = _price_list()
     tokens = prices.Usage(
         input_tokens=usage.input_tokens,
@@ -106,10 +120,9 @@ def priced(usage: Usage) -> Usage:
     )
     try:
         # "litellm" names no vendor: it reads both "gpt-4o" and "openai/gpt-4o".
-        price = prices.calc_price(tokens, usage.model, provider_id="litellm")
+        return float(prices.calc_price(tokens, usage.model, provider_id="litellm").total_price)
     except (LookupError, ValueError):
-        return usage
-    return replace(usage, cost=float(price.total_price))
+        return None
 
 
 @functools.cache

@@ -12,6 +12,7 @@ from evaldeco.scorers.structured import compare_fields
 from evaldeco.scorers.values import as_data, as_items, as_text, parse_json, required
 
 Arguments = Literal["exact", "subset", "ignore"]
+MAX_EXPECTED = 500
 _ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
 _HOLDER_KEYS = ("tool_calls", "function", "message", "messages", "choices", "output", "content")
 
@@ -113,6 +114,8 @@ def _expected_calls(expected: Any) -> list[Call]:
                 'Expect a list of names, or of {"name": ..., "arguments": {...}}.'
             )
         calls += found
+    if len(calls) > MAX_EXPECTED:
+        raise ScorerError(f"the row expects {len(calls)} calls, and the limit is {MAX_EXPECTED}.")
     return calls
 
 
