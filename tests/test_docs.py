@@ -1,0 +1,133 @@
+"""The manual's examples run, and it leaves nothing public out."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import click
+import pytest
+
+import evaldeco
+import evaldeco.scorers
+from evaldeco.cli import evaldeco as command_line
+from evaldeco.dsl.dataset import DatasetOptions
+from evaldeco.dsl.options import ProjectOptions
+from evaldeco.dsl.scorer import ScorerOptions
+from tests.conftest import REPO
+
+PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md")), REPO / "skills/evaldeco/SKILL.md"]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES[:-1])
+FENCE = re.compile(r'^( *)```(\w+)(?: title="([^"]+)")?\n(.*?)^\1```$', re.DOTALL | re.MULTILINE)
+CONTEXT = click.Context(command_line)
+COMMANDS = [command_line.get_command(CONTEXT, name) for name in command_line.list_commands(CONTEXT)]
+
+
+def examples(page):
+    """A titled fence is a file, and a `python` or `sh` one without a title is run."""
+    found = FENCE.findall(page.read_text(encoding="utf-8"))
+    return [
+        (language, title, textwrap.dedent(text))
+        for _, language, title, text in found
+        if title or language in ("python", "sh")
+    ]
+
+
+@pytest.mark.skipif(
+    not all(map(shutil.which, ["bash", "jq", "sqlite3"])), reason="needs bash, jq and sqlite3"
+)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_the_examples_of_a_page_run_in_order(project, page):
+    env = project.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    for number, (language, title, text) in enumerate(examples(page)):
+        if title:
+            project.write(title, text)
+            continue
+        command = ["bash", "-e", "-o", "pipefail", "-c", text]
+        if language == "python":
+            script = project.write(f"test_example_{number}.py", text)
+            command = [sys.executable, script.name]
+        done = subprocess.run(
+            command, cwd=project.root, env=env, capture_output=True, text=True, timeout=180
+        )
+        assert done.returncode == 0, f"{text}\n{done.stdout}\n{done.stderr}"
+        if language == "python":
+            script.unlink()
+
+
+@pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
+def test_each_command_and_option_is_documented_and_has_an_example(command):
+    assert f"evaldeco {command.name}" in command.help
+    assert f"`{command.name}" in (REPO / "docs/cli.md").read_text(encoding="utf-8")
+    flags = [each.opts[0] for each in command.params if isinstance(each, click.Option)]
+    assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", MANUAL)] == []
+
+
+def test_each_public_name_and_option_is_documented():
+    options = [
+        *ProjectOptions.__annotations__,
+        *ScorerOptions.__annotations__,
+        *DatasetOptions.__annotations__,
+    ]
+    code = " ".join(re.findall(r"```.*?```|`[^`\n]+`", MANUAL, re.DOTALL))
+    names = [*evaldeco.__all__, *evaldeco.scorers.__all__, *options]
+    assert [name for name in names if not re.search(rf"\b{name}\b", code)] == []
+
+
+def test_each_key_of_the_json_is_documented(project):
+    def keys(value):
+        children = (
+            value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
+        )
+        return {
+            *(value if isinstance(value, dict) else []),
+            *(k for c in children for k in keys(c)),
+        }
+
+    project.write(
+        "a.eval.py",
+        """
+        import os
+        from evaldeco import eval_case, record_usage
+
+        @eval_case(data=[(1, 1)], scorers={"SCORER": lambda output: output})
+        def task(n):
+            return 1 / int(os.environ.get("DIVISOR", 1))
+        """,
+    )
+    project.cli("run", "--note", "v")
+    project.cli("run", "--trials", "2", env={"DIVISOR": "0"}, exit=1)
+    printed = [project.json("show", "--full"), project.json("diff", "v", exit=1)]
+    page = (REPO / "docs/cli.md").read_text(encoding="utf-8")
+    assert [key for key in keys(printed) if not re.search(rf"\b{key}\b", page)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    prose = re.sub(
+        r"```.*?```|`[^`\n]+`", "code", page.read_text(encoding="utf-8"), flags=re.DOTALL
+    )
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        file = page.parent / target if target else page
+        assert file.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert [page.name for page in PAGES[1:-1] if f"docs/{page.name}" not in readme] == []
+
+
+def test_version_and_completion(project):
+    assert evaldeco.__version__ in project.cli("--version").stdout
+    env = {
+        "_EVALDECO_COMPLETE": "bash_complete",
+        "COMP_WORDS": "evaldeco diff --ga",
+        "COMP_CWORD": "2",
+    }
+    assert project.cli(env=env).stdout.split() == ["plain,--gate"]
