@@ -5,15 +5,15 @@ Run `python -m benchmarks.error_rates`. docs/statistics.md quotes the output.
 
 import argparse
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import product
 from pathlib import Path
 from random import Random
 from statistics import fmean, median
 
 from evaldeco.analysis.compare import compare_runs
-from evaldeco.analysis.sequential import RegressionMonitor
-from evaldeco.analysis.significance import ALPHA
+from evaldeco.analysis.sequential import STOP_ALPHA, RegressionMonitor
+from evaldeco.analysis.significance import paired_test, verdicts
 from evaldeco.analysis.tally import Tally
 from evaldeco.records.rows import NULL, RowResult, Trial
 from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, ScorerInfo, Totals
@@ -125,17 +125,17 @@ def gsm8k_labels(path=GSM8K):
     return {model: [float(row[model]["is_correct"]) for row in rows] for model in models}
 
 
-def rows_until_stop(random, differences):
+def rows_until_stop(random, differences, gate="threshold"):
     """After how many rows, in a random order, the monitor stops the run. None if it never does."""
-    monitor = RegressionMonitor(ALPHA)
+    monitor = RegressionMonitor(STOP_ALPHA[gate])
     order = random.sample(differences, len(differences))
     return next((rows for rows, each in enumerate(order, 1) if monitor.observe(each)), None)
 
 
-def median_rows_until_stop(before, after, runs):
+def median_rows_until_stop(before, after, runs, gate="threshold"):
     random = Random(0)
     differences = [new - old for old, new in zip(before, after, strict=True)]
-    return median(rows_until_stop(random, differences) or len(before) for _ in range(runs))
+    return median(rows_until_stop(random, differences, gate) or len(before) for _ in range(runs))
 
 
 def wrong_stops(labels, trials, runs):
@@ -149,6 +149,19 @@ def wrong_stops(labels, trials, runs):
         return rows_until_stop(random, differences) is not None
 
     return fmean(stopped() for _ in range(runs))
+
+
+def stops_or_alarms(labels, runs):
+    """The share of unchanged runs that `--stop-early --gate noise` fails, early or at the end."""
+    random = Random(0)
+    rows = list(zip(*labels.values(), strict=True))
+
+    def failed():
+        pairs = [((random.choice(row),), (random.choice(row),)) for row in rows]
+        stop = rows_until_stop(random, [new - old for (old,), (new,) in pairs], "noise")
+        return stop is not None or verdicts([paired_test(Counter(pairs))]) == ["regressed"]
+
+    return fmean(failed() for _ in range(runs))
 
 
 def report_false_alarms(runs):
@@ -184,8 +197,11 @@ def report_coverage(runs):
 
 def report_stopping(runs):
     labels = gsm8k_labels()
-    rows = median_rows_until_stop(labels["175b_verification"], labels["6b_verification"], 10 * runs)
-    print(f"Stopping early on GSM8K: a median of {rows:g} rows")
+    for gate in STOP_ALPHA:
+        models = labels["175b_verification"], labels["6b_verification"]
+        rows = median_rows_until_stop(*models, 10 * runs, gate)
+        print(f"Stopping early on GSM8K, {gate} gate: a median of {rows:g} rows")
+    print(f"  noise gate, wrong stop or false alarm: {stops_or_alarms(labels, 20 * runs):.1%}")
     for trials in [(1, 1), (1, 5), (5, 1)]:
         print(f"  wrong stops, trials {trials}: {wrong_stops(labels, trials, 10 * runs):.1%}")
 

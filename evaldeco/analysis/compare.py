@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import erfc, fsum, hypot, sqrt
+from math import fsum
 from typing import NamedTuple
 
 from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, scores_by
@@ -14,6 +14,7 @@ from evaldeco.analysis.significance import (
     Verdict,
     detectable_drop,
     paired_test,
+    unpaired_test,
     verdicts,
 )
 from evaldeco.dsl.options import Gate
@@ -225,16 +226,7 @@ def _compare_scores(pairs: Counter[Pair], lost: int) -> ScorerChange:
 
 def _compare_means(old: EvalRecord, new: EvalRecord, name: str) -> ScorerChange:
     before, after = old.totals.stats[name], new.totals.stats[name]
-    test = paired_test({})
-    if before.mean is not None and after.mean is not None:
-        delta, stderr, p_value = after.mean - before.mean, None, 1.0
-        if before.interval and after.interval:
-            # From the intervals, which stay wide for few rows where a standard error can be 0.
-            stderr = hypot(
-                *((high - low) / 3.92 for low, high in (before.interval, after.interval))
-            )
-            p_value = erfc(abs(delta) / max(stderr, ROUNDING) / sqrt(2)) / 2
-        test = replace(test, delta=delta, stderr=stderr, p_value=p_value, moved=bool(delta))
+    test = unpaired_test(before, after)
     return ScorerChange(before.mean, after.mean, test, lost=before.errors + after.errors)
 
 

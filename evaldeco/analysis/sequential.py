@@ -1,5 +1,11 @@
 """A test for a regression that may be consulted after every row without raising false alarms."""
 
+from evaldeco.analysis.significance import ALPHA
+from evaldeco.dsl.options import Gate
+
+STOP_ALPHA: dict[Gate, float] = {"threshold": ALPHA, "noise": ALPHA / 4}
+"""The noise gate tests again after the last row, and the two chances to err must share 5%."""
+
 # The share of its wealth that each gambler stakes on the next row falling. Bold ones find a large
 # drop soon; timid ones outlast the noise around a small one.
 _STAKES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9)

@@ -10,6 +10,8 @@ from math import ceil, fsum, sqrt
 from typing import NamedTuple
 from zlib import crc32
 
+from msgspec.structs import asdict
+
 from evaldeco.analysis.grading import disagree, grade_row, lost_by, mean, passes, scores_by
 from evaldeco.analysis.intervals import interval, pass_all_k, pass_at_k
 from evaldeco.records.rows import Failure, Grade, RowResult, Spend, Trial, TrialScores
@@ -33,7 +35,7 @@ class Tally:
         self._counts: Counter[str] = Counter()
         self._durations: Counter[float] = Counter()
         self._causes: Counter[tuple[str | None, str, str]] = Counter()
-        self._examples: dict[tuple[str | None, str, str], tuple[str, Failure]] = {}
+        self._examples: dict[tuple[str | None, str, str], tuple[int, str, Failure]] = {}
         self._task_spend, self._judge_spend = _SpendTally(), _SpendTally()
         self._dataset_hash = 0
 
@@ -75,7 +77,8 @@ class Tally:
         for scorer, failure in failures:
             cause = (scorer, failure.type, failure.place)
             self._causes[cause] += weight
-            self._examples.setdefault(cause, (row.id, failure))
+            if cause not in self._examples or row.position < self._examples[cause][0]:
+                self._examples[cause] = row.position, row.id, failure
 
     def _add_effort(self, trial: Trial, weight: int) -> None:
         self._counts["cache_hits"] += weight * trial.cache_hits
@@ -95,7 +98,7 @@ class Tally:
             flaky=counts["flaky"],
             stats=stats,
             error_groups=[
-                ErrorGroup(cause[0], count, *self._examples[cause])
+                ErrorGroup(cause[0], count, *self._examples[cause][1:])
                 for cause, count in self._causes.most_common(MAX_ERROR_GROUPS)
             ],
             latency_ms=_latency(self._durations),
@@ -147,20 +150,19 @@ class _ScorerTally:
 
 class _SpendTally:
     def __init__(self) -> None:
-        self.counts = [0, 0, 0, 0]
+        self.counts: Counter[str] = Counter()
         self.cost = self.unpriced = 0
 
     def add(self, spend: Spend | None, weight: int) -> None:
         if spend is not None:
-            counts = (spend.calls, spend.input_tokens, spend.output_tokens, spend.cached_tokens)
-            self.counts = [old + weight * new for old, new in zip(self.counts, counts, strict=True)]
-            self.cost += weight * int((spend.cost or 0) * _UNIT)
+            counts = asdict(spend)
+            self.cost += weight * int((counts.pop("cost") or 0) * _UNIT)
             self.unpriced += weight * (spend.cost is None)
+            self.counts.update({name: weight * count for name, count in counts.items()})
 
     def total(self) -> Spend | None:
-        calls, input_tokens, output_tokens, cached_tokens = self.counts
         cost = None if self.unpriced else self.cost / _UNIT
-        return Spend(calls, input_tokens, output_tokens, cached_tokens, cost) if calls else None
+        return Spend(**self.counts, cost=cost) if self.counts["calls"] else None
 
 
 def _latency(durations: Counter[float]) -> Latency | None:

@@ -78,6 +78,7 @@ def command(**flags: Any) -> None:
         watch_in_terminal(arguments, flags["db"])
     answer, project, note = Answer(), find_project(flags["db"]), checked_note(flags["note"])
     selection, use_cache = _selection(project, flags), not flags["no_cache"]
+    gate = flags["gate"] or project.gate
     with open_history(project.database) as history, ExitStack() as cleanup:
         if flags["resume"]:
             request = resume_request(
@@ -88,8 +89,8 @@ def command(**flags: Any) -> None:
         request = replace(request, note=note or request.note)
         if flags["against"]:
             seed = flags["seed"] or 0 if flags["stop_early"] else None
-            request = gated(request, history, flags["against"], seed)
-        audience = Audience(answer, flags["as_json"], flags["gate"] or project.gate, flags["db"])
+            request = gated(request, history, flags["against"], gate, seed)
+        audience = Audience(answer, flags["as_json"], gate, flags["db"])
         if flags["dry_run"]:
             from evaldeco.cli.dry_run import dry_run
 

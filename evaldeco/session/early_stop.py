@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from evaldeco.analysis.compare import movement
 from evaldeco.analysis.grading import decode_scores, scores_by
-from evaldeco.analysis.sequential import RegressionMonitor
-from evaldeco.analysis.significance import ALPHA
+from evaldeco.analysis.sequential import STOP_ALPHA, RegressionMonitor
+from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import RowResult
 from evaldeco.records.source import RunData
@@ -19,7 +19,7 @@ LEAD = 3
 
 
 class EarlyStop:
-    def __init__(self, baseline: RunData, plans: Sequence[Plan], seed: int) -> None:
+    def __init__(self, baseline: RunData, plans: Sequence[Plan], gate: Gate, seed: int) -> None:
         self.certain: tuple[str, str] | None = None
         """The eval and scorer that regressed."""
         self._baseline, self._seed = baseline, seed
@@ -33,7 +33,7 @@ class EarlyStop:
             raise EvaldecoError(
                 f"{baseline.run.label} has no eval and scorer in common with this run."
             )
-        self._monitors = {key: RegressionMonitor(ALPHA / len(shared)) for key in shared}
+        self._monitors = {key: RegressionMonitor(STOP_ALPHA[gate] / len(shared)) for key in shared}
         # Evals that never start are taken to be as large as they were.
         self._calls_left = {
             plan.name: record.totals.total_tests * plan.settings.trials

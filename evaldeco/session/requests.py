@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from evaldeco.config import Project
+from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.runs import LoadError, Run, Selection
 from evaldeco.runner.collection import Collected, collect
@@ -86,7 +87,7 @@ def rescore_request(
 
 
 def gated(
-    request: RunRequest, history: History, ref: str, early_stop_seed: int | None
+    request: RunRequest, history: History, ref: str, gate: Gate, early_stop_seed: int | None
 ) -> RunRequest:
     baseline = resolve_for_next_run(history, ref)
     if baseline.run.status != "complete":
@@ -97,7 +98,7 @@ def gated(
         return replace(request, against=baseline)
     from evaldeco.session.early_stop import EarlyStop
 
-    early_stop = EarlyStop(baseline, request.collected.plans, early_stop_seed)
+    early_stop = EarlyStop(baseline, request.collected.plans, gate, early_stop_seed)
     return replace(request, against=baseline, early_stop=early_stop)
 
 
