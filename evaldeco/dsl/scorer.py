@@ -90,7 +90,9 @@ def scorer(source: Any = None, /, **options: Unpack[ScorerOptions]) -> Any:
         )
     if not isinstance(source, Scorer):
         source = Scorer(source, caller(), name_of(source), (source.__doc__ or "").strip())
-    return replace(source, **options)
+    # A mistake in these two is at this call, not where the function was written.
+    place = caller() if "threshold" in options or "scale" in options else source.place
+    return replace(source, place=place, **options)
 
 
 def as_scorers(scorers: Scorers) -> list[Scorer[..., Any]]:

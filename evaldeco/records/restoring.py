@@ -94,8 +94,8 @@ def _build_standard(tag: str, fields: dict[str, Any]) -> Any:
         kind = getattr(import_module(module), name)
         value = getattr(kind, "fromisoformat", kind)(fields["value"])
         if "zone" in fields:
-            return value.astimezone(import_module("zoneinfo").ZoneInfo(fields["zone"]))
-        return value
+            value = value.replace(tzinfo=import_module("zoneinfo").ZoneInfo(fields["zone"]))
+        return value.replace(fold=1) if "fold" in fields else value
     if tag == "numpy":
         array = import_module("numpy").array(fields["value"], fields["dtype"])
         return array[()] if fields["shape"] is None else array.reshape(fields["shape"])

@@ -32,6 +32,8 @@ class Spend(Struct, frozen=True):
     cached_tokens: int = 0
     cost: float | None = None
     """US dollars; None when the price of any call is unknown."""
+    uncounted_calls: int = 0
+    """Those whose server reported no usage. Their tokens are not in the counts."""
 
 
 class Trial(Struct, omit_defaults=True, gc=False):

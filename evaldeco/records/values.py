@@ -168,7 +168,8 @@ class _Tagger:
         name = f"{kind.__module__}.{kind.__name__}"
         if name in TEXT_FORMS:
             zone = getattr(getattr(value, "tzinfo", None), "key", None)
-            return _typed(name, TEXT_FORMS[name](value), **({"zone": zone} if zone else {}))
+            clock = {"zone": zone, "fold": getattr(value, "fold", 0)}
+            return _typed(name, TEXT_FORMS[name](value), **{k: v for k, v in clock.items() if v})
         if name == "datetime.timedelta":
             return _typed(name, [value.days, value.seconds, value.microseconds])
         if kind.__module__.startswith("pathlib"):

@@ -48,7 +48,10 @@ def cost_text(cost: float | None) -> str:
 def spend_text(spend: Spend | None) -> str:
     if spend is None:
         return "no calls"
-    return f"{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out, {cost_text(spend.cost)}"
+    tokens = f"{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out"
+    if spend.uncounted_calls:
+        tokens = f"at least {tokens}" if spend.uncounted_calls < spend.calls else "tokens unknown"
+    return f"{tokens}, {cost_text(spend.cost)}"
 
 
 def counted(count: int, noun: str) -> str:
@@ -82,7 +85,7 @@ def verdict_text(change: "ScorerChange") -> str:
 
 def sensitivity_text(change: "ScorerChange") -> str:
     if change.detectable_drop is None:
-        return "Too few rows to tell any drop from noise."
+        return "Too few paired rows score above 0 to tell any drop from noise."
     return f"This suite would detect a drop of about {change.detectable_drop:.2g}."
 
 

@@ -32,12 +32,13 @@ class LiveRow(Struct):
 
 def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
     seen: dict[str, int] = {}
-    position = 0
+    task, position = plan.task, 0
     for dataset in plan.case.datasets:
         first = position
-        for input, expected, given_id, metadata in read_rows(dataset, plan.task.parameters, wait):
+        rows = read_rows(dataset, task.parameters, wait, task.signature.return_annotation)
+        for input, expected, given_id, metadata in rows:
             if position == 0:
-                plan.task.arguments(input)  # A signature that cannot work is one early message.
+                task.arguments(input)  # A signature that cannot work is one early message.
             input_json, input_key, input = _snapshot(input)
             row_id, digest = blake2b(input_key, digest_size=8).hexdigest(), ""
             if given_id is not None:
@@ -67,7 +68,8 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
 
 def _snapshot(value: Any) -> tuple[Raw, bytes, Any]:
     """As stored, as hashed, and as a copy, since a generator may reuse the object it yields."""
-    text = dump(value)
-    if type(value) in IMMUTABLE and not text.startswith(b"{"):
-        return Raw(text), text, value
-    return Raw(text), canonical(value), own_copy(value)
+    key = text = dump(value)
+    if type(value) not in IMMUTABLE or text.startswith(b"{"):
+        key, value = canonical(value), own_copy(value)
+    # Git may change a file's line ends on checkout, and its rows are still the same rows.
+    return Raw(text), key.replace(rb"\r\n", rb"\n"), value

@@ -47,9 +47,15 @@ class BoundScorer:
                 f"{part.place}: a lambda needs a name to be a scorer, since its name is its "
                 'identity across runs. Write scorers={"my_name": lambda ...}.'
             )
-        for name, parameter in self.signature.parameters.items():
-            if parameter.kind in VARIADIC or parameter.default is not Parameter.empty:
-                continue
+        required = {
+            name: parameter
+            for name, parameter in self.signature.parameters.items()
+            if parameter.kind not in VARIADIC and parameter.default is Parameter.empty
+        }
+        ours = str(getattr(part.function, "__module__", "")).startswith("evaldeco.scorers")
+        if isinstance(part.function, type) or (ours and required.keys() - OFFERED):
+            raise EvaldecoError(f"{label} builds a scorer, so call it: {part.name}(...).")
+        for name, parameter in required.items():
             if name not in OFFERED:
                 raise EvaldecoError(
                     f"{label} asks for {name!r}.{suggest(name, OFFERED)}\n"
@@ -80,10 +86,8 @@ class BoundScorer:
         if -ROUNDING_SLACK <= score <= 1 + ROUNDING_SLACK:
             return float(score > 1), metadata
         hint = "" if math.isnan(score) else " For another range, pass scale=(worst, best)."
-        raise InvalidScore(
-            f"returned {reprlib.repr(answer)}, which is not from {self._worst:g} to {self._best:g}.{hint}",
-            metadata,
-        )
+        span = f"{self._worst:g} to {self._best:g}"
+        raise InvalidScore(f"returned {answer:g}, which is not from {span}.{hint}", metadata)
 
 
 def _is_scale(scale: Any) -> bool:

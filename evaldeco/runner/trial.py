@@ -220,6 +220,7 @@ def _spend(calls: list[Usage]) -> Spend | None:
         output_tokens=sum(call.output_tokens for call in calls),
         cached_tokens=sum(call.cached_tokens for call in calls),
         cost=sum(costs) if len(costs) == len(calls) else None,
+        uncounted_calls=sum(not call.tokens_known for call in calls),
     )
 
 

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sized
 from contextlib import suppress
 from itertools import islice
-from typing import Any
 
 from evaldeco.analysis.grading import grade_row
 from evaldeco.datasets import file_of, read_rows
@@ -62,14 +61,14 @@ def count_rows(plan: Plan, selection: Selection, ids: dict[str, set[str]] | None
 def _spellings(row: LiveRow, key: str) -> set[str]:
     """The ways to type the row's value for a metadata key, an input field, `id` or `expected`."""
     fields = row.input if isinstance(row.input, Mapping) else {}
-    known: dict[Any, Any] = {
-        "id": row.result.id,
-        "expected": row.expected,
-        **fields,
-        **row.metadata,
-    }
-    if key not in known:
-        return set()
-    values = known[key] if isinstance(known[key], list | tuple | set) else [known[key]]
+    named = [
+        ("id", row.result.id),
+        ("expected", row.expected),
+        *fields.items(),
+        *row.metadata.items(),
+    ]
+    known = {str(name).strip().casefold(): value for name, value in named}
+    value = known.get(key.casefold(), ())
+    values = value if isinstance(value, list | tuple | set) else [value]
     lower_bools = {str(value).lower() for value in values if isinstance(value, bool)}
     return {str(value) for value in values} | lower_bools
