@@ -1,0 +1,201 @@
+"""Run once, and again after each save. A run in progress is paid for, so it always finishes."""
+
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from evaldeco.errors import EvaldecoError, short_path
+from evaldeco.records.values import encodable
+from evaldeco.reports.document import BLANK, Block, Span, line
+from evaldeco.reports.terminal import show
+from evaldeco.watch.changes import Changes, Found
+from evaldeco.watch.journal import JournalReader
+from evaldeco.watch.notifications import Notifications
+from evaldeco.watch.process import RunProcess
+from evaldeco.watch.scope import Scope
+
+QUIET_SECONDS = 0.2
+"""Files must be still for this long, so that a save and its formatter make one rerun."""
+
+RESCAN_SECONDS = 2.0
+"""For what the system does not announce, as on a network drive."""
+
+TICK_SECONDS = 0.03
+NAMES_SHOWN = 3
+
+
+@dataclass(frozen=True)
+class WatchState:
+    running: bool
+    paused: bool
+    pending: bool
+    """A change, or a rerun asked for by hand, waits."""
+    runs: int
+    """Started so far."""
+    changed: tuple[str, ...]
+    """The files that wait, or else those that set off the latest run."""
+    problem: str | None
+    """Why the latest run stored nothing, or crashed."""
+
+
+class Watcher:
+    """A context manager. `arguments` go to `evaldeco run`; user code runs only there."""
+
+    def __init__(self, arguments: list[str], database: Path | None) -> None:
+        self.state = WatchState(True, False, False, 0, (), None)
+        self._arguments = ["--db", str(database), *arguments] if database else list(arguments)
+        self._lock = threading.Lock()
+        self._wake, self._asked, self._stopping = (threading.Event() for _ in range(3))
+        self._notifications = Notifications(self._wake.set)
+        self._thread = threading.Thread(target=self._work, name="evaldeco_watcher", daemon=True)
+        self._causes: Collection[str] = ()
+        self._doubtful: set[str] = set()
+        self._mentioned: set[str] = set()
+        self._scan_seconds = 0.0
+
+    def __enter__(self) -> Self:
+        self._scope = Scope()
+        self._changes = Changes(self._scope)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stopping.set()
+        self._wake.set()
+        self._thread.join()
+
+    def pause(self) -> None:
+        """Changes wait until `resume`. A run in progress finishes."""
+        self._update(paused=True)
+
+    def resume(self) -> None:
+        self._update(paused=False)
+        self._wake.set()
+
+    def rerun(self) -> None:
+        """Also while paused. During a run, one more follows it."""
+        with self._lock:
+            self._asked.set()
+            self.state = replace(self.state, pending=True)
+        self._wake.set()
+
+    def _work(self) -> None:
+        causes: Collection[str] | None = ()
+        try:
+            while causes is not None:
+                self._run(causes)
+                causes = self._wait_for_cause()
+        except (EvaldecoError, OSError) as error:
+            problem = f"No longer watching: {error}"
+            self._update(running=False, pending=False, problem=problem)
+            _say(line(Span(problem, "bad")))
+        finally:
+            self._notifications.close()
+            self._stopping.set()
+
+    @property
+    def stopped(self) -> bool:
+        """It cannot go on, and `state.problem` says why; or it was closed."""
+        return self._stopping.is_set()
+
+    def _run(self, causes: Collection[str]) -> None:
+        if self.state.runs:
+            reason = f"{_listed(causes)} changed. " if causes else ""
+            _say(BLANK, line(Span(f"{time.strftime('%H:%M:%S')} {reason}Running again.", "strong")))
+        self._causes, self._doubtful = causes, set()
+        self._asked.clear()
+        self._show_waiting((), running=True, runs=self.state.runs + 1, problem=None)
+        with tempfile.TemporaryDirectory(prefix="evaldeco-") as folder:
+            journal = JournalReader(path := Path(folder, "journal"))
+            self._changes.begin(journal.footprint)
+            process = RunProcess(path, self._arguments)
+            try:
+                self._follow(process, journal)
+            finally:
+                code = process.close()
+            journal.catch_up()
+        if not self.stopped:
+            self._conclude(code, journal.footprint.ending)
+
+    def _follow(self, process: RunProcess, journal: JournalReader) -> None:
+        next_look = 0.0
+        while not process.has_ended() and not self._stopping.wait(TICK_SECONDS):
+            if time.monotonic() >= next_look and (journal.catch_up() or self._wake.is_set()):
+                self._show_waiting(self._look().saves)
+                next_look = time.monotonic() + max(QUIET_SECONDS, 20 * self._scan_seconds)
+
+    def _conclude(self, code: int, ending: str | None) -> None:
+        problem = ending or None
+        if ending is None and code not in (0, 1):
+            how = f"signal {-code}" if code < 0 else f"exit code {code}"
+            problem = f"The run's process ended early, with {how}."
+            _say(line(Span(problem, "bad")))
+        self._scope.locate()
+        self._doubtful = self._changes.end()
+        if self._doubtful:
+            doubt = " changed during the run, which may have written it. Not running again."
+            _say(line(Span(_listed(self._doubtful) + doubt, "warning")))
+        saves = self._look().saves
+        self._show_waiting(saves, running=False, problem=problem)
+        if not saves:
+            _say(line(Span("Watching for changes. Ctrl-C stops.", "quiet")))
+        self._wake.set()
+
+    def _wait_for_cause(self) -> Collection[str] | None:
+        """None when it is time to stop."""
+        earlier = None
+        while not self.stopped:
+            if not earlier:
+                self._wake.wait(max(RESCAN_SECONDS, 100 * self._scan_seconds))
+            elif not self._asked.is_set():
+                self._stopping.wait(QUIET_SECONDS)
+            if self.stopped:
+                break
+            saves = self._look().saves
+            self._show_waiting(saves)
+            if self._asked.is_set() or (saves == earlier and saves and not self.state.paused):
+                return None if self.stopped else saves
+            earlier = None if self.state.paused else saves
+        return None
+
+    def _look(self) -> Found:
+        self._wake.clear()
+        began = time.monotonic()
+        found = self._changes.look()
+        self._scan_seconds = time.monotonic() - began
+        self._notifications.follow(self._scope.folders_of(self._changes.now))
+        if news := {path for path in found.ignored - self._mentioned if path in self._changes.now}:
+            self._mentioned |= news
+            _say(line(Span(f"{_listed(news)} changed, but no run has read it.", "quiet")))
+        return found
+
+    def _show_waiting(self, saves: Collection[str], **fields: Any) -> None:
+        waiting = {*saves, *self._doubtful}
+        changed = _names(waiting or self._causes)
+        with self._lock:
+            pending = bool(waiting) or self._asked.is_set()
+            self.state = replace(self.state, pending=pending, changed=changed, **fields)
+
+    def _update(self, **fields: Any) -> None:
+        with self._lock:
+            self.state = replace(self.state, **fields)
+
+
+def _names(paths: Collection[str]) -> tuple[str, ...]:
+    return tuple(sorted(encodable(short_path(path)) for path in paths))
+
+
+def _listed(paths: Collection[str]) -> str:
+    more = len(paths) - NAMES_SHOWN
+    return ", ".join(_names(paths)[:NAMES_SHOWN]) + (f" and {more:,} more" if more > 0 else "")
+
+
+def _say(*blocks: Block) -> None:
+    with suppress(OSError):  # The terminal has gone.
+        show(blocks, sys.stderr)
