@@ -25,6 +25,7 @@ from evaldeco.runner.failures import timeout_failure
 from evaldeco.runner.feed import Feed
 from evaldeco.runner.loop import CLEANUP_SECONDS
 from evaldeco.runner.plan import Plan
+from evaldeco.runner.retrying import TakeTurn
 from evaldeco.runner.trial import Call, Job, Outcome, TrialRunner
 
 WATCH_SECONDS = 0.02
@@ -51,8 +52,15 @@ class _Lane:
 
 
 class Lanes:
-    def __init__(self, plan: Plan, feed: Feed, sink: Sink, cache: Cache | None) -> None:
-        self._runner = TrialRunner(plan)
+    def __init__(
+        self,
+        plan: Plan,
+        feed: Feed,
+        sink: Sink,
+        cache: Cache | None,
+        take_turn: TakeTurn | None = None,
+    ) -> None:
+        self._runner = TrialRunner(plan, take_turn)
         self._concurrency = plan.settings.concurrency
         self._feed, self._sink, self._cache = feed, sink, cache
         self._loop = asyncio.get_running_loop()

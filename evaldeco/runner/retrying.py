@@ -1,8 +1,11 @@
 """When the next call may start: backoff after a failure, and the rate limit."""
 
-import threading
+import asyncio
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+
+TakeTurn = Callable[[], Awaitable[None]]
 
 FIRST_DELAY = 0.5
 MAX_DELAY = 30.0
@@ -35,12 +38,10 @@ class Pacer:
     def __init__(self, calls_a_minute: float) -> None:
         self._gap = 60 / calls_a_minute
         self._next = 0.0
-        self._lock = threading.Lock()
 
-    def reserve(self) -> float:
-        """Take the next free moment, and say how many seconds away it is."""
-        with self._lock:
-            now = time.monotonic()
-            start = max(now, self._next)
-            self._next = start + self._gap
-        return start - now
+    async def take_turn(self) -> None:
+        """Take the next free moment, and wait for it."""
+        now = time.monotonic()
+        start = max(now, self._next)
+        self._next = start + self._gap
+        await asyncio.sleep(start - now)

@@ -24,7 +24,7 @@ from evaldeco.records.values import dump
 from evaldeco.runner.binding import IMMUTABLE, own_copy
 from evaldeco.runner.failures import failure_from
 from evaldeco.runner.plan import Plan
-from evaldeco.runner.retrying import Pacer, retry_delay
+from evaldeco.runner.retrying import Pacer, TakeTurn, retry_delay
 from evaldeco.runner.rows import LiveRow
 from evaldeco.runner.scoring import BoundScorer
 
@@ -43,11 +43,13 @@ class Job(Struct):
 
 
 class TrialRunner:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, take_turn: TakeTurn | None = None) -> None:
+        """`take_turn` keeps the rate limit, where other processes share it."""
         self._plan = plan
         self._timeout = plan.settings.timeout
         self._retries = plan.settings.retries
-        self._pacer = Pacer(plan.settings.rate_limit) if plan.settings.rate_limit else None
+        rate_limit = plan.settings.rate_limit
+        self._take_turn = (take_turn or Pacer(rate_limit).take_turn) if rate_limit else None
 
     def steps(self, job: Job, scope: TrialScope) -> Generator[Call, Outcome, Trial]:
         scorers: Sequence[BoundScorer] = self._plan.scorers
@@ -105,8 +107,8 @@ class TrialRunner:
             except EvaldecoError as mismatch:
                 output, error = None, mismatch
                 break
-            if self._pacer and (delay := self._pacer.reserve()):
-                yield _sleep(delay)
+            if self._take_turn:
+                yield self._take_turn, (), {}, True, None
             output, error, seconds = yield (
                 task.function,
                 args,
