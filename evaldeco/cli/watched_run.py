@@ -2,34 +2,41 @@
 
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import click
 
 from evaldeco import cli
+from evaldeco.cli.run import command
 from evaldeco.errors import EvaldecoError
 from evaldeco.watch.auditing import Auditor
 from evaldeco.watch.journal import Entry, JournalWriter
 from evaldeco.watch.process import end_with_the_watcher
 
 
-def _problem_behind(error: BaseException | None) -> str:
-    while error and not isinstance(error, EvaldecoError | click.ClickException):
-        error = error.__context__
-    if isinstance(error, click.ClickException):
-        return error.format_message()
-    return str(error or "")
-
-
 def main() -> None:
-    journal = JournalWriter(sys.argv.pop(1))
+    journal, process_id, problem = JournalWriter(sys.argv.pop(1)), os.getpid(), ""
+
+    @contextmanager
+    def noting_problem() -> Iterator[None]:
+        """On its way to the command line, which prints it and keeps only the exit code."""
+        nonlocal problem
+        try:
+            yield
+        except (EvaldecoError, click.UsageError) as error:
+            problem = str(error) if isinstance(error, EvaldecoError) else error.format_message()
+            raise
+
+    for step in ("parse_args", "invoke"):
+        setattr(command, step, noting_problem()(getattr(command, step)))
     end_with_the_watcher()
     sys.addaudithook(Auditor(journal).hear)
-    process_id = os.getpid()
     try:
         cli.main()
-    except SystemExit as ending:
+    except SystemExit:
         if os.getpid() == process_id:  # And not a fork that user code made.
-            journal.add(Entry("end", _problem_behind(ending)))
+            journal.add(Entry("end", problem))
         raise
 
 

@@ -16,10 +16,11 @@ NATIVE_READERS = {"polars", "pyarrow", "duckdb", "python_calamine", "h5py", "fai
 """Libraries that open files without Python's knowledge."""
 
 _GO_BETWEENS = ("os", "pathlib", "glob", "subprocess", "evaldeco.watch")
+_DISCOVERY = "evaldeco.runner.discovery"
 _HOUSEKEEPERS = (
     *("importlib._bootstrap_external", "importlib.metadata", "importlib_metadata", "shutil"),
     *("platform", "ctypes.util", "uuid"),
-    *("evaldeco.runner.discovery", "evaldeco.runner.git", "evaldeco.datasets.files"),
+    *(_DISCOVERY, "evaldeco.runner.git", "evaldeco.datasets.files"),
 )
 """What these list or start has no bearing on a result."""
 
@@ -61,7 +62,9 @@ class Auditor:
     def _opened(self, path: Any, mode: str | None, flags: int) -> None:
         if flags & (os.O_WRONLY | os.O_RDWR):
             self._changed("write", path)
-        if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
+        is_read = not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL)
+        # The search for evals looks into every Python file, used or not.
+        if is_read and not (str(path).endswith(".py") and _is_called_by((_DISCOVERY,))):
             self._read(path)
 
     def _executed(self, code: Any) -> None:

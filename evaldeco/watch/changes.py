@@ -95,7 +95,7 @@ class Changes:
         return doubtful
 
     def _author(self, path: str, run: Footprint) -> Author:
-        if run.wrote(path) or path in self._outputs:
+        if run.wrote(path) or (path in self._outputs and path not in run.reads):
             return Author.RUN
         streak, is_code = self._streaks[path], path.endswith(".py")
         if not run.unseen and (is_code or not self._scope.matters(path)):
@@ -111,8 +111,8 @@ class Changes:
         """Whether the run worked from a version that it cannot have made."""
         if path in self._made_in_run:
             return False
-        if not run.unseen:
-            return True
+        if not run.unseen:  # It may have failed before it could read what the others do.
+            return path in run.reads or path not in self._last_written
         stamp = run.reads.get(path)
         return stamp is not None and stamp.names is None
 

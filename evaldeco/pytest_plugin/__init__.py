@@ -1,0 +1,34 @@
+"""The pytest plugin. Every pytest run loads this file, so the rest waits for `--evals`."""
+
+from pathlib import Path
+
+import pytest
+
+EVAL_SUFFIX = ".eval.py"  # Importing it from the runner would cost plain pytest time.
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    parser.getgroup("evaldeco").addoption(
+        "--evals",
+        action="store_true",
+        help="Also run the project's evals, each as a test, and store them as one run.",
+    )
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "evals: an evaldeco eval, collected with --evals.")
+    if config.getoption("evals"):
+        from evaldeco.pytest_plugin.hooks import Evals
+
+        config.pluginmanager.register(Evals(config), "evaldeco-evals")
+
+
+def pytest_collection(session: pytest.Session) -> None:
+    """Pytest would import a file that is named outright, and fail on the dot in its name."""
+    for argument in session.config.args:
+        if argument.partition("::")[0].endswith(EVAL_SUFFIX):
+            raise pytest.UsageError(f"{argument} holds evals. Add --evals to run them.")
+
+
+def pytest_ignore_collect(collection_path: Path) -> bool | None:
+    return collection_path.name.endswith(EVAL_SUFFIX) or None

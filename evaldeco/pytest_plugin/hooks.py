@@ -1,0 +1,156 @@
+"""`pytest --evals`: collect as `evaldeco run` does, and record the chosen evals as one run."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Generator
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from evaldeco.analysis.grading import eval_passed
+from evaldeco.config import find_project
+from evaldeco.dsl.registry import registered
+from evaldeco.errors import EvaldecoError, short_path, suggest
+from evaldeco.pytest_plugin.items import EvalFile, EvalItem, LoadErrorItem, LoadErrors
+from evaldeco.pytest_plugin.stepping import SteppedSession
+from evaldeco.pytest_plugin.targets import Target, is_ignored, is_test_file, split_arguments
+from evaldeco.records.runs import Run, Selection
+from evaldeco.reports.run_report import evals_report, load_error_blocks, next_steps, run_report
+from evaldeco.reports.terminal import plain_text
+from evaldeco.reports.wording import counted
+from evaldeco.runner.plan import Plan
+from evaldeco.session.requests import run_request
+from evaldeco.store.history import open_history
+
+
+class Evals:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+        self._targets: list[Target] = []
+        self._session: SteppedSession | None = None
+        self._summary = ""
+        # Each of xdist's workers would store a run of its own, and spend the whole rate limit.
+        self._undistributed = config.getoption("dist", "no") != "no"
+        if self._undistributed:
+            vars(config.option).update(dist="no", numprocesses=0, tx=[])
+
+    def pytest_report_header(self) -> str | None:
+        return "evaldeco: --evals runs in one process, without xdist" * self._undistributed or None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self) -> None:
+        self._targets, self._config.args = split_arguments(self._config)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_collection_modifyitems(
+        self, session: pytest.Session, items: list[pytest.Item]
+    ) -> Generator[None, object, object]:
+        """Evals go last, so that with -x a failing test or a load error costs no call."""
+        self._collect()
+        found = self._request.collected.load_errors
+        nodes = session.genitems(LoadErrors.from_parent(session, name="evals", errors=found))
+        errors = [node for node in nodes if isinstance(node, LoadErrorItem)] if found else []
+        items += [item for item in errors if item.error.eval]
+        for file, plans in self._plans_by_file().items():
+            node = EvalFile.from_parent(session, path=file, plans=plans, check=self._check)
+            items += session.genitems(node)
+        result = yield
+        # Nobody knows which evals a file that failed to import holds, so no filter drops it.
+        at = next((n for n, item in enumerate(items) if isinstance(item, EvalItem)), len(items))
+        items[at:at] = [item for item in errors if not item.error.eval]
+        return result
+
+    def pytest_runtest_call(self, item: pytest.Item) -> None:
+        """The run starts here, so --collect-only and --setup-only store nothing."""
+        if isinstance(item, EvalItem | LoadErrorItem) and not self._session:
+            session = self._new_session(item.session.items)
+            try:
+                session.start()
+            except EvaldecoError as error:
+                pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
+            self._session = session
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if not self._session:
+            return
+        try:
+            run = self._session.close()
+        except EvaldecoError as error:
+            self._summary = str(error)
+            session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
+        else:
+            self._summary = plain_text([*run_report(run, None), *next_steps(run, None, "")])
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._summary:
+            terminalreporter.section("evals")
+            terminalreporter.line(self._summary.strip())
+
+    def _collect(self) -> None:
+        # Pytest has imported the test files, which `evaldeco run` never does.
+        registered[:] = [c for c in registered if not is_test_file(self._config, c.place.file)]
+        try:
+            project = find_project()
+            paths = (
+                path.relative_to(project.root) if path.is_relative_to(project.root) else path
+                for path in dict.fromkeys(target.path for target in self._targets)
+            )
+            with open_history(project.database) as history:
+                selection = Selection(paths=tuple(map(str, paths)))
+                self._request = run_request(project, history, selection)
+        except EvaldecoError as error:
+            raise pytest.UsageError(str(error)) from error
+
+    def _plans_by_file(self) -> dict[Path, list[Plan]]:
+        collected, by_file = self._request.collected, defaultdict(list)
+        unmatched = {target for target in self._targets if target.name}
+        for plan in collected.plans:
+            file = Path(plan.case.place.file).resolve()
+            covering = {target for target in self._targets if target.covers(file, plan.name)}
+            unmatched -= covering
+            if (covering or not self._targets) and not is_ignored(self._config, file):
+                by_file[file].append(plan)
+        if unmatched and not collected.load_errors:
+            target = unmatched.pop()
+            hint = suggest(target.name, (plan.name for plan in collected.plans))
+            raise pytest.UsageError(f"{short_path(target.path)} has no eval {target.name!r}.{hint}")
+        return by_file
+
+    def _new_session(self, items: list[pytest.Item]) -> SteppedSession:
+        request = self._request
+        plans = [item.plan for item in items if isinstance(item, EvalItem)]
+        errors = [item.error for item in items if isinstance(item, LoadErrorItem)]
+        chosen = replace(request.collected, plans=plans, load_errors=errors)
+        selection = request.selection
+        if len(plans) < len(request.collected.plans):  # So that --resume runs these and no others.
+            patterns = tuple(f"^{re.escape(plan.name)}$" for plan in plans)
+            selection = msgspec.structs.replace(selection, patterns=patterns)
+        return SteppedSession(replace(request, collected=chosen, selection=selection))
+
+    def _check(self, plan: Plan) -> str | None:
+        assert self._session
+        if not self._session.step(plan):
+            return f"The run has stopped: {self._session.stopped_by or 'see the summary'}."
+        return _failure(self._session.run, plan.name)
+
+
+def _failure(run: Run, name: str) -> str | None:
+    """Its first line is the one in pytest's short summary."""
+    record = run.eval_named(name)
+    if errors := [error for error in run.load_errors if error.eval == name]:
+        return plain_text(load_error_blocks(errors)).strip()
+    if eval_passed(record):
+        return None
+    totals = record.totals
+    if totals.errors or totals.failed:
+        rows = counted(totals.total_tests, "row")
+        cause = f"{totals.failed:,} failed and {counted(totals.errors, 'error')} in {rows}"
+        option = "--status error" if totals.errors else "--status failed"
+    else:
+        cause, option = f"the score is under min_score {record.definition.min_score}", "--full"
+    command = shlex.join(["evaldeco", "show", run.run_id, "--eval", name])
+    return f"{cause}\n\n{plain_text(evals_report([record]))}\nSee rows: {command} {option}"
