@@ -1,0 +1,132 @@
+"""An eval's rows without their text: enough to count, filter, sort and group them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import NamedTuple
+
+from evaldeco.analysis.compare import EvalChange
+from evaldeco.analysis.grading import ROUNDING, decode_scores, grade, mean
+from evaldeco.analysis.outcomes import Move, move_between
+from evaldeco.records.rows import Grade, RowScores
+from evaldeco.records.runs import ScorerInfo
+
+BINS = 10
+TABS = ("all", "broke", "fixed", "failing", "errors", "flaky")
+SORTS = ("score", "delta", "time")
+
+RowFacts = tuple[int, str, bool, float]
+"""Position, `scores`, whether anything raised, and duration."""
+
+
+class IndexedRow(NamedTuple):
+    position: int
+    grade: Grade
+    duration_ms: float
+
+
+class Group(NamedTuple):
+    value: str
+    rows: list[IndexedRow]
+    score: float | None
+    broke: int
+    fixed: int
+
+
+def index_rows(scorers: Sequence[ScorerInfo], facts: Iterable[RowFacts]) -> list[IndexedRow]:
+    @cache
+    def graded(scores: str, error: bool) -> Grade:
+        return grade(scorers, decode_scores(scores), error)
+
+    return [IndexedRow(at, graded(scores, error), ms) for at, scores, error, ms in facts]
+
+
+@dataclass(frozen=True)
+class RowIndex:
+    rows: list[IndexedRow]
+    change: EvalChange | None = None
+    """Against the baseline, where that has this eval."""
+
+    @cached_property
+    def earlier(self) -> dict[int, RowScores]:
+        """By position in this run, the same row in the baseline."""
+        return {new.position: old for old, new in self.change.pairing.pairs} if self.change else {}
+
+    @cached_property
+    def moves(self) -> dict[int, Move]:
+        """Of the rows whose scores moved."""
+        move = cache(move_between)
+        moved = self.change.rows if self.change else []
+        return {row.after.position: move(row.before.scores, row.after.scores) for row in moved}
+
+    def move(self, position: int) -> Move | None:
+        if self.change is None:
+            return None
+        unmoved = Move("same", 0.0) if position in self.earlier else Move("new")
+        return self.moves.get(position, unmoved)
+
+    @cached_property
+    def tabs(self) -> dict[str, list[IndexedRow]]:
+        """Every row that falls short is under either `broke` or `failing`."""
+        rows, moves = self.rows, self.moves
+        broke = {position for position, move in moves.items() if move.kind == "broke"}
+        fixed = moves.keys() - broke
+        return {
+            "all": rows,
+            "broke": [row for row in rows if row.position in broke],
+            "fixed": [row for row in rows if row.position in fixed],
+            "failing": [row for row in rows if row.grade.short and row.position not in broke],
+            "errors": [row for row in rows if row.grade.status == "error"],
+            "flaky": [row for row in rows if row.grade.flaky],
+        }
+
+    @cached_property
+    def histogram(self) -> list[int]:
+        counts = [0] * BINS
+        for score, count in Counter([row.grade.score for row in self.rows]).items():
+            if score is not None:
+                counts[bin_of(score)] += count
+        return counts
+
+    def ordered(self, rows: list[IndexedRow], by: str, descending: bool) -> list[IndexedRow]:
+        """Rows without the value come last, and ties stay in dataset order."""
+        moves, earlier = self.moves, self.earlier
+
+        def delta(row: IndexedRow) -> float | None:
+            at = row.position
+            return moves[at].delta if at in moves else 0.0 if at in earlier else None
+
+        values: dict[str, Callable[[IndexedRow], float | None]] = {
+            "score": lambda row: row.grade.score,
+            "delta": delta,
+            "time": lambda row: row.duration_ms,
+        }
+        value, sign = values[by], -1 if descending else 1
+        return sorted(rows, key=lambda row: float("inf") if (v := value(row)) is None else sign * v)
+
+    def groups(self, values: Iterable[tuple[int, Iterable[str]]]) -> list[Group]:
+        """The largest first. `values` names the groups that the row at each position is in."""
+        by_position = {row.position: row for row in self.rows}
+        members = defaultdict(list)
+        for position, names in values:
+            if row := by_position.get(position):
+                for name in names:
+                    members[name].append(row)
+        groups = [self._group(name, rows) for name, rows in members.items()]
+        return sorted(groups, key=lambda group: -len(group.rows))
+
+    def _group(self, value: str, rows: list[IndexedRow]) -> Group:
+        """Scored like an eval: the mean of its scorers' means."""
+        by_scorer = defaultdict(list)
+        for row in rows:
+            for name, average in row.grade.means.items():
+                by_scorer[name].append(average)
+        moves = self.moves
+        kinds = [moves[row.position].kind for row in rows if row.position in moves]
+        score = mean(map(mean, by_scorer.values()))
+        return Group(value, rows, score, kinds.count("broke"), kinds.count("fixed"))
+
+
+def bin_of(score: float) -> int:
+    return min(int(score * BINS + ROUNDING), BINS - 1)

@@ -1,0 +1,35 @@
+"""`evaldeco dev`"""
+
+from pathlib import Path
+
+import click
+
+from evaldeco.cli.parameters import TEXT, database_option
+from evaldeco.cli.ui import host_option, port_option
+from evaldeco.config import find_project
+
+
+@click.command("dev", context_settings={"ignore_unknown_options": True})
+@click.argument("arguments", nargs=-1, type=TEXT, metavar="[PATTERN|PATH]... [RUN OPTIONS]")
+@port_option
+@host_option
+@database_option
+def command(arguments: tuple[str, ...], port: int, host: str, db: Path | None) -> None:
+    """Run the evals again on every change, and follow them in the browser.
+
+    Patterns, paths and other options, such as --limit, go to `evaldeco run`.
+
+    \b
+    Example:
+      evaldeco dev qa --limit 20
+    """
+    from evaldeco.cli.run import command as run
+    from evaldeco.ui.server import serve
+    from evaldeco.watch import Watcher
+
+    # A mistyped option is refused now, and not by every rerun.
+    flags = run.make_context("evaldeco run", list(arguments)).params
+    if refused := [flag for flag in ("watch", "resume", "dry_run") if flags[flag]]:
+        raise click.UsageError(f"dev cannot go with --{refused[0].replace('_', '-')}.")
+    project = find_project(db)
+    serve(project, host, port, Watcher(list(arguments), db))

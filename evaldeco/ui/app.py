@@ -1,0 +1,140 @@
+"""The Flask application: its routes, and what all pages have in common."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from flask import Flask, abort, redirect
+from flask.typing import ResponseReturnValue
+from htmx_flask import Htmx, make_response, request
+from werkzeug.exceptions import HTTPException
+
+from evaldeco.config import Project
+from evaldeco.errors import EvaldecoError, short_path
+from evaldeco.reports.shapes import row_shape
+from evaldeco.store import browsing
+from evaldeco.store.database import StoreError
+from evaldeco.store.history import open_history
+from evaldeco.store.refs import UnknownRef
+from evaldeco.ui import compare_page, links, overview_pages, row_page, run_page
+from evaldeco.ui.guards import guard
+from evaldeco.ui.memo import Memo
+from evaldeco.ui.templating import WEB, environment
+from evaldeco.ui.visit import Visit
+
+if TYPE_CHECKING:
+    from evaldeco.watch import Watcher
+
+MAX_REQUEST_BYTES = 100_000
+_ROW = "/runs/<ref>/rows/<int(max=1000000000000):position>"
+_PAGES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
+    "home": ("/", overview_pages.home),
+    "eval": ("/eval", overview_pages.evaluation),
+    "run": ("/runs/<ref>", run_page.run),
+    "row": (_ROW, row_page.row),
+    "compare": ("/compare", compare_page.compare),
+}
+
+
+def create_app(
+    project: Project,
+    watcher: "Watcher | None" = None,
+    host: str = "127.0.0.1",
+    token: str | None = None,
+) -> Flask:
+    app = Flask(__name__, static_folder=WEB / "static")
+    app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
+    Htmx(app)
+    guard(app, host, token)
+    site = _Site(project, watcher)
+    for name, (rule, build) in _PAGES.items():
+        app.add_url_rule(rule, name, partial(site.page, name, build))
+    app.add_url_rule(f"{_ROW}.json", view_func=site.row_json)
+    app.add_url_rule("/runs/<ref>/note", view_func=site.set_note, methods=["POST"])
+    app.add_url_rule(
+        "/watch/<any(pause,resume,rerun):action>", view_func=site.steer, methods=["POST"]
+    )
+    app.register_error_handler(EvaldecoError, site.explain)
+    app.register_error_handler(HTTPException, site.refuse)
+    return app
+
+
+class _Site:
+    def __init__(self, project: Project, watcher: "Watcher | None") -> None:
+        self._project, self._watcher, self._memo = project, watcher, Memo()
+        self._templates = environment(standalone=False)
+        for name in self._templates.list_templates():
+            self._templates.get_template(name)  # Compiled now, and not while someone waits.
+
+    def page(
+        self, name: str, build: Callable[..., dict[str, Any]], **path: Any
+    ) -> ResponseReturnValue:
+        """An open page asks again and again, and is told 204 until something has changed."""
+        with self._visit() as visit:
+            revision = self._revision(visit)
+            if request.headers.get("X-Revision") == revision:
+                return "", 204
+            context = build(visit, **path)
+            revision = "" if visit.unfinished else revision
+            return self._render(name, revision=revision, here=visit.here, **context)
+
+    def row_json(self, ref: str, position: int) -> ResponseReturnValue:
+        with self._visit() as visit:
+            _, record, row = row_page.find_row(visit, ref, position)
+        shape = msgspec.json.encode(row_shape(record.definition.scorers, row))
+        return msgspec.json.format(shape), {"Content-Type": "application/json"}
+
+    def set_note(self, ref: str) -> ResponseReturnValue:
+        with self._visit() as visit:
+            run_id = visit.run(ref).run_id
+            visit.history.set_note(run_id, request.form["note"])
+        return _done(links.run(run_id))
+
+    def steer(self, action: str) -> ResponseReturnValue:
+        if self._watcher is None:
+            abort(404, "Nothing is being watched. Start `evaldeco dev` for that.")
+        getattr(self._watcher, action)()
+        return _done(links.home())
+
+    def explain(self, error: EvaldecoError) -> ResponseReturnValue:
+        status = 500 if isinstance(error, StoreError) else 400
+        return self._problem(str(error), 404 if isinstance(error, UnknownRef) else status)
+
+    def refuse(self, error: HTTPException) -> ResponseReturnValue:
+        if error.code == 403:  # Told nothing of the project.
+            return str(error.description), 403, {"Content-Type": "text/plain; charset=utf-8"}
+        return self._problem(str(error.description), error.code or 500)
+
+    def _problem(self, message: str, status: int) -> ResponseReturnValue:
+        if request.htmx:
+            return message, status, {"Content-Type": "text/plain; charset=utf-8"}
+        return self._render("problem", message=message, revision=None), status
+
+    def _render(self, name: str, **context: Any) -> str:
+        return self._templates.get_template(f"{name}.html").render(
+            section=name,
+            project=self._project.root.name,
+            database=short_path(self._project.database),
+            watch=self._watcher.state if self._watcher else None,
+            **context,
+        )
+
+    def _revision(self, visit: Visit) -> str:
+        state = browsing.revision(visit.history), self._watcher and self._watcher.state
+        return blake2b(repr(state).encode(), digest_size=8).hexdigest()
+
+    @contextmanager
+    def _visit(self) -> Iterator[Visit]:
+        here = links.Address(request.path, request.args.to_dict())
+        with open_history(self._project.database) as history:
+            yield Visit(history, self._memo, self._project.gate, here, patient=bool(request.htmx))
+
+
+def _done(fallback: links.Address) -> ResponseReturnValue:
+    response: ResponseReturnValue = (
+        make_response("", 204, trigger="saved") if request.htmx else redirect(str(fallback), 303)
+    )
+    return response

@@ -1,0 +1,54 @@
+"""Two runs, or two evals: the verdict, then the changed rows side by side."""
+
+from typing import Any
+
+from evaldeco.analysis.compare import Comparison, EvalChange
+from evaldeco.records.runs import Run
+from evaldeco.ui.cards import PairCard, changed_rows, pair_card
+from evaldeco.ui.run_page import baseline_choices
+from evaldeco.ui.verdicts import row_counts
+from evaldeco.ui.visit import Visit
+
+ROWS_LISTED = 20
+RUNS_OFFERED = 1000
+
+
+def compare(visit: Visit) -> dict[str, Any]:
+    if visit.history.latest() is None:
+        return {"after": None}
+    after = visit.run(visit.text("to") or "latest")
+    before = visit.run(visit.text("from")) if visit.text("from") else visit.baseline(after) or after
+    evals = _eval_pair(visit, before, after)
+    comparison = visit.comparison(before, after, evals)
+    return {
+        "before": before,
+        "after": after,
+        "evals": evals,
+        "choices": baseline_choices(visit, RUNS_OFFERED),
+        "comparison": comparison,
+        **(_rows(visit, comparison) if comparison else {}),
+    }
+
+
+def _eval_pair(visit: Visit, before: Run, after: Run) -> tuple[str, str] | None:
+    """An eval named on one side only stands for both."""
+    old, new = visit.text("from_eval"), visit.text("to_eval")
+    if not (old or new):
+        return None
+    return before.eval_named(old or new).name, after.eval_named(new or old).name
+
+
+def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:
+    counts = dict(zip(("broke", "fixed"), row_counts(*comparison.evals), strict=True))
+    tab = visit.text("tab")
+    if tab not in counts:
+        tab = "fixed" if counts["fixed"] and not counts["broke"] else "broke"
+    page = visit.page(counts[tab], ROWS_LISTED)
+    skip, cards = page.start, list[tuple[EvalChange, PairCard]]()
+    sides = visit.history.data(comparison.before), visit.history.data(comparison.after)
+    for change in comparison.evals:
+        rows = changed_rows(change)[tab]
+        shown = rows[skip : skip + page.size - len(cards)]
+        cards += [(change, pair_card(change, row, *sides)) for row in shown]
+        skip = max(skip - len(rows), 0)
+    return {"counts": counts, "tab": tab, "page": page, "cards": cards}

@@ -1,0 +1,71 @@
+"""Who may use the UI: this machine's browser or the holder of the token, and no other site."""
+
+from hashlib import sha256
+from secrets import compare_digest
+
+from flask import Flask, abort, redirect, request
+from werkzeug.wrappers import Response
+
+from evaldeco.ui.links import Address
+
+HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; base-uri 'none'; object-src 'none'; form-action 'self';"
+        " frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+}
+LOCAL_NAMES = ("localhost", "127.0.0.1", "[::1]")
+
+
+def guard(app: Flask, host: str, token: str | None) -> None:
+    @app.before_request
+    def admit() -> Response | None:
+        if token is None:
+            _require_local_name(host)
+        elif welcome := _require_token(token):
+            return welcome
+        if request.method not in ("GET", "HEAD"):
+            _require_same_origin()
+        return None
+
+    @app.after_request
+    def protect(response: Response) -> Response:
+        response.headers.update(HEADERS)
+        response.headers.setdefault("Cache-Control", "no-store")
+        return response
+
+
+def _require_local_name(host: str) -> None:
+    """Another site can point a name of its own at this machine, and so read what is served."""
+    name = request.host.lower()
+    name = name if name.endswith("]") else name.rsplit(":", 1)[0]
+    if name not in (*LOCAL_NAMES, host):
+        abort(403, "This address is not served. Open the one that evaldeco printed.")
+
+
+def _require_token(token: str) -> Response | None:
+    """The token is swapped for a cookie, and so leaves the address bar."""
+    # Cookies ignore ports, so each server's has its own name.
+    cookie = f"evaldeco_{sha256(token.encode()).hexdigest()[:8]}"
+    given = request.args.get("token") or request.cookies.get(cookie, "")
+    if not compare_digest(given.encode(), token.encode()):
+        abort(403, "This needs the token. Open the address that evaldeco printed.")
+    if "token" not in request.args:
+        return None
+    page = Address("/" + request.path.lstrip("/\\"), request.args.to_dict()).but(token=None)
+    response = redirect(str(page))
+    response.set_cookie(cookie, token, httponly=True, samesite="Lax")
+    return response
+
+
+def _require_same_origin() -> None:
+    """Browsers name the origin of every POST. A request that names none is not from a page."""
+    site, origin = request.headers.get("Sec-Fetch-Site"), request.origin
+    own = (
+        site == "same-origin" if site else not origin or origin.partition("://")[2] == request.host
+    )
+    if not own:
+        abort(403, "Another site may not change anything here.")

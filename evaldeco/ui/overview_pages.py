@@ -1,0 +1,80 @@
+"""The pages that look across runs: home, and an eval over time."""
+
+from typing import Any, NamedTuple
+
+from evaldeco.analysis.compare import EvalChange
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.runs import EvalRecord, Run
+from evaldeco.store import browsing
+from evaldeco.ui.charts import is_whole, score_chart, sparkline
+from evaldeco.ui.run_page import baseline_choices
+from evaldeco.ui.visit import Visit
+
+RUNS_LISTED = 20
+RUNS_CHARTED = 50
+
+
+class EvalLine(NamedTuple):
+    record: EvalRecord
+    run: Run
+    """The newest that has the eval."""
+    change: EvalChange | None
+    trend: list[tuple[float, float]]
+
+
+def home(visit: Visit) -> dict[str, Any]:
+    history, versions = visit.history, bool(visit.text("versions"))
+    recent = history.runs(RUNS_LISTED)
+    if not recent:
+        return {"run": None}
+    latest = recent[0]
+    baseline = visit.baseline(latest)
+    comparison = visit.comparison(baseline, latest)
+    page = visit.page(browsing.run_count(history, versions=versions), RUNS_LISTED)
+    listed = recent
+    if versions or page.start:
+        listed = history.runs(RUNS_LISTED, versions=versions, offset=page.start)
+    return {
+        "run": latest,
+        "baseline": baseline,
+        "choices": baseline_choices(visit),
+        "comparison": comparison,
+        "evals": _eval_lines(recent, comparison.evals if comparison else []),
+        "runs": listed,
+        "page": page,
+        "versions": versions,
+    }
+
+
+def _eval_lines(recent: list[Run], changes: list[EvalChange]) -> list[EvalLine]:
+    """The latest run's evals, then those that only other recent runs have."""
+    by_name = {change.after.name: change for change in changes}
+    lines: dict[str, EvalLine] = {}
+    for run in recent:
+        for record in run.evals:
+            if record.name not in lines:
+                past = (each.eval(record.name) for each in reversed(recent) if is_whole(each))
+                scores = [e.totals.score for e in past if e and e.totals.score is not None]
+                lines[record.name] = EvalLine(
+                    record, run, by_name.get(record.name), sparkline(scores)
+                )
+    return list(lines.values())
+
+
+def evaluation(visit: Visit) -> dict[str, Any]:
+    history, name, versions = visit.history, visit.text("name"), bool(visit.text("versions"))
+    every = browsing.ids_of_runs_with(history, name, versions=False)
+    if not every:
+        raise EvaldecoError(f"No stored run has an eval named {name!r}.")
+    ids = browsing.ids_of_runs_with(history, name, versions=True) if versions else every
+    page = visit.page(len(ids), RUNS_CHARTED)
+    runs = [visit.run(run_id) for run_id in page.of(ids)]
+    # Oldest first, so that the newest description of a scorer wins.
+    scorers = {s.name: s for run in runs[::-1] for s in run.eval_named(name).definition.scorers}
+    return {
+        "record": visit.run(every[0]).eval_named(name),
+        "runs": runs,
+        "charts": [(each, score_chart(runs[::-1], name, each.name)) for each in scorers.values()],
+        "page": page,
+        "versions": versions,
+    }

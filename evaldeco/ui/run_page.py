@@ -1,0 +1,83 @@
+"""A run: its verdict, and one of its evals as a table of rows."""
+
+from typing import Any
+
+from evaldeco.analysis.compare import Comparison
+from evaldeco.records.runs import EvalRecord, Run
+from evaldeco.store import browsing
+from evaldeco.ui.cards import row_card
+from evaldeco.ui.listing import TAB_LABELS, Filters, listing_of
+from evaldeco.ui.visit import Visit
+
+ROWS_LISTED = 50
+GROUPS_LISTED = 50
+BASELINES_OFFERED = 30
+
+
+def baseline_choices(visit: Visit, limit: int = BASELINES_OFFERED) -> dict[str, Any]:
+    return {
+        "Versions": browsing.run_names(visit.history, limit, versions=True),
+        "Other runs": browsing.run_names(visit.history, limit, versions=False),
+    }
+
+
+def run(visit: Visit, ref: str) -> dict[str, Any]:
+    run = visit.run(ref)
+    baseline = visit.baseline(run)
+    comparison = visit.comparison(baseline, run)
+    # A page that follows the latest run must outlive a run that could not load its eval.
+    record = run.eval(visit.text("eval")) or _most_telling(run, comparison)
+    return {
+        "run": run,
+        "latest": visit.history.latest(),
+        "baseline": baseline,
+        "choices": baseline_choices(visit),
+        "comparison": comparison,
+        "changes": {change.after.name: change for change in comparison.evals} if comparison else {},
+        "record": record,
+        **(_table(visit, run, record, baseline) if record else {}),
+    }
+
+
+def _most_telling(run: Run, comparison: Comparison | None) -> EvalRecord | None:
+    """The first eval that regressed. While a run goes on that would jump about."""
+    changes = comparison.evals if comparison and run.status == "complete" else []
+    fallen = [c.after for c in changes if any(scorer.regressed for scorer in c.scorers.values())]
+    return next(iter(fallen + run.evals), None)
+
+
+def _table(visit: Visit, run: Run, record: EvalRecord, baseline: Run | None) -> dict[str, Any]:
+    filters, scorers = Filters.of(visit), record.definition.scorers
+    listing = listing_of(visit, run, record.name, baseline)
+    selected = listing.selected(filters) if listing else None
+    page = visit.page(len(selected.rows) if selected else record.totals.total_tests, ROWS_LISTED)
+    cards = None
+    if listing and selected:
+        data, move = visit.history.data(run), listing.index.move
+        positions = [row.position for row in page.of(selected.rows)]
+        cards = [row_card(data.result(record.name, at), scorers, move(at)) for at in positions]
+    elif not (page.start or filters.narrowed or filters.sort or filters.tab != "all"):
+        cards = [row_card(row, scorers) for row in visit.rows(run, record.name).first(page.size)]
+
+    keys = (listing.keys() if listing else None) or []
+    key = filters.by or next(iter(keys), "")
+    groups = (listing.groups(key) if listing and key else None) or []
+    compared = bool(baseline and baseline.eval(record.name))
+    return {
+        "filters": filters,
+        "compared": compared,
+        "tabs": TAB_LABELS if compared else _tabs_without_baseline(),
+        "counts": selected.counts if selected else {},
+        "page": page,
+        "cards": cards,
+        "histogram": listing.index.histogram if listing else None,
+        "keys": keys,
+        "key": key,
+        "groups": groups[:GROUPS_LISTED],
+        "more_groups": len(groups[GROUPS_LISTED:]),
+    }
+
+
+def _tabs_without_baseline() -> dict[str, str]:
+    tabs = {tab: label for tab, label in TAB_LABELS.items() if tab not in ("broke", "fixed")}
+    return tabs | {"failing": "Failing"}

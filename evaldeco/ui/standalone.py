@@ -1,0 +1,115 @@
+"""A run as one HTML file that opens from disk: no script, and no request to anywhere."""
+
+from base64 import b64encode
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import islice
+from typing import NamedTuple
+
+from markupsafe import Markup
+
+from evaldeco.analysis.compare import EvalChange, compare_runs
+from evaldeco.analysis.row_index import RowIndex, index_rows
+from evaldeco.dsl.options import Gate
+from evaldeco.records.runs import EvalRecord
+from evaldeco.records.source import RunData, scores_json
+from evaldeco.store.history import History
+from evaldeco.ui.cards import changed_rows, pair_card, row_card
+from evaldeco.ui.templating import STYLESHEETS, WEB, environment
+
+MAX_ROWS = 2000
+"""Of each eval."""
+MAX_BYTES = 30_000_000
+"""Shared equally by the evals. Past either limit, rows are counted but not shown."""
+OPENED_ROWS = 5
+
+
+class Section(NamedTuple):
+    title: str
+    positions: list[int]
+
+
+def html_chunks(
+    history: History, data: RunData, baseline: RunData | None, gate: Gate
+) -> Iterator[bytes]:
+    if baseline is None and (version := history.version_before(data.run.run_id)):
+        baseline = history.data(version)
+    comparison = compare_runs(baseline, data, gate) if baseline else None
+    changes = {change.after.name: change for change in comparison.evals} if comparison else {}
+    report = _Report(data, baseline)
+    styles = "".join((WEB / "static" / name).read_text("utf-8") for name in STYLESHEETS)
+    for text in report.templates.get_template("report.html").generate(
+        run=data.run,
+        baseline=baseline and baseline.run,
+        comparison=comparison,
+        changes=changes,
+        styles=Markup(styles),
+        styles_hash=b64encode(sha256(styles.encode()).digest()).decode(),
+        sections_of=report.sections,
+    ):
+        yield text.encode()
+
+
+class _Report:
+    def __init__(self, data: RunData, baseline: RunData | None) -> None:
+        self.templates = environment(standalone=True)
+        self._data, self._baseline = data, baseline
+
+    def sections(
+        self, record: EvalRecord, change: EvalChange | None
+    ) -> Iterator[tuple[str, int, list[str]]]:
+        """Each with its title, its number of rows, and those that fit. The worst news is first."""
+        rows_left, bytes_left = MAX_ROWS, MAX_BYTES // len(self._data.run.evals)
+        index = self._index(record, change)
+        for title, positions in _sections(index):
+            shown = []
+            for html in islice(self._rendered(record, index, positions), rows_left):
+                if bytes_left <= 0:
+                    break
+                shown.append(html)
+                bytes_left -= len(html.encode())
+            rows_left -= len(shown)
+            yield title, len(positions), shown
+
+    def _index(self, record: EvalRecord, change: EvalChange | None) -> RowIndex:
+        facts = (
+            (row.position, scores_json(row), any(t.error or t.scorer_errors for t in row.trials), 0)
+            for row in self._data.results(record.name)
+        )
+        return RowIndex(index_rows(record.definition.scorers, facts), change)
+
+    def _rendered(self, record: EvalRecord, index: RowIndex, positions: list[int]) -> Iterator[str]:
+        template = self.templates.get_template("parts/report_row.html")
+        data, baseline, change = self._data, self._baseline, index.change
+        moved = {row.after.position: row for row in change.rows} if change else {}
+        for number, at in enumerate(positions):
+            if change and baseline and at in moved:
+                pair = pair_card(change, moved[at], baseline, data)
+                card = pair.after
+            else:
+                pair = None
+                card = row_card(
+                    data.result(record.name, at), record.definition.scorers, index.move(at)
+                )
+            opened = number < OPENED_ROWS
+            yield Markup(
+                template.render(card=card, pair=pair, data=data, baseline=baseline, open=opened)
+            )
+
+
+def _sections(index: RowIndex) -> Iterator[Section]:
+    """A row is in the first that it belongs to."""
+    moved = changed_rows(index.change) if index.change else {"broke": [], "fixed": []}
+    tabs = {tab: [row.position for row in rows] for tab, rows in index.tabs.items()}
+    candidates = {
+        "Broke": [row.after.position for row in moved["broke"]],
+        "Fixed": [row.after.position for row in moved["fixed"]],
+        "Errors": tabs["errors"],
+        "Still failing" if index.change else "Failing": tabs["failing"],
+        "Other rows": tabs["all"],
+    }
+    taken: set[int] = set()
+    for title, positions in candidates.items():
+        if fresh := [at for at in positions if at not in taken]:
+            taken.update(fresh)
+            yield Section(title, fresh)

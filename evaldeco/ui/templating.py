@@ -1,0 +1,79 @@
+"""The templates, and the words and helpers that they may use."""
+
+from datetime import datetime
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from evaldeco import __version__
+from evaldeco.analysis.grading import misses_min_score, passes
+from evaldeco.analysis.outcomes import outcome_of
+from evaldeco.reports import wording
+from evaldeco.reports.diff_report import caveats, tone_of
+from evaldeco.reports.document import visible
+from evaldeco.resources import shipped_folder
+from evaldeco.store.browsing import RunName
+from evaldeco.ui import charts, links, traces, values, verdicts
+
+WEB = shipped_folder("web")
+STYLESHEETS = ("base.css", "layout.css", "controls.css", "values.css", "charts.css")
+
+
+def environment(*, standalone: bool) -> Environment:
+    """Standalone pages have no server behind them, so their links become plain text."""
+    templates = Environment(
+        loader=FileSystemLoader(WEB / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=lambda value: visible(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    templates.filters |= {
+        "score": wording.score_text,
+        "delta": wording.delta_text,
+        "duration": wording.duration_text,
+        "cost": wording.cost_text,
+        "counted": wording.counted,
+        "cut": wording.cut_middle,
+        "number": "{:,}".format,
+        "moment": _moment,
+        "option": _option,
+        "decoded": values.decoded,
+        "preview": values.preview,
+        "limited": values.limited,
+        "view": values.view_of,
+        "outcome": outcome_of,
+    }
+    templates.globals |= {
+        "standalone": standalone,
+        "version": __version__,
+        "links": links,
+        "wording": wording,
+        "caveats": caveats,
+        "tone_of": tone_of,
+        "passes": passes,
+        "misses_min_score": misses_min_score,
+        "headline": verdicts.headline,
+        "gravest": verdicts.gravest,
+        "stylesheets": STYLESHEETS,
+        "row_counts": verdicts.row_counts,
+        "is_whole": charts.is_whole,
+        "trace_view": traces.trace_view,
+    }
+    return templates
+
+
+def _option(run: RunName) -> str:
+    marks = ["partial"] * bool(run.partial) + ["unfinished"] * (not run.finished)
+    name = wording.cut_middle(run.note or run.run_id, 40)
+    return " · ".join([name, *marks, wording.score_text(run.score), _moment(run.started_at)])
+
+
+def _moment(timestamp: str | None) -> str:
+    """In this machine's time zone."""
+    if not timestamp:
+        return ""
+    moment = datetime.fromisoformat(timestamp).astimezone()
+    year = "" if moment.year == datetime.now().year else f" {moment.year}"
+    return f"{moment:%b} {moment.day}{year}, {moment:%H:%M}"
