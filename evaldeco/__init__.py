@@ -9,12 +9,12 @@ from evaldeco.dsl.eval_case import eval_case
 from evaldeco.dsl.options import define_config
 from evaldeco.dsl.scope import trial_number
 from evaldeco.dsl.scorer import Score, Scorer, assume, scorer
-from evaldeco.dsl.trace import Trace, log
-from evaldeco.dsl.usage import record_usage
 from evaldeco.errors import EvaldecoError
 
 if TYPE_CHECKING:
     from evaldeco.api import EvalSummary, RunSummary, aevaluate, compare, evaluate, load_run
+    from evaldeco.dsl.trace import Trace, log
+    from evaldeco.dsl.usage import record_usage
 
 __version__ = "0.1.0"
 
@@ -42,8 +42,10 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
+    _LOADED_ON_USE = {"Trace": "dsl.trace", "log": "dsl.trace", "record_usage": "dsl.usage"}
 
     def __getattr__(name: str) -> Any:
         if name in __all__:
-            return getattr(import_module("evaldeco.api"), name)
+            module = import_module(f"evaldeco.{_LOADED_ON_USE.get(name, 'api')}")
+            return globals().setdefault(name, getattr(module, name))
         raise AttributeError(f"module 'evaldeco' has no attribute {name!r}")

@@ -5,9 +5,8 @@ can be taken back when another of its trials ends.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from math import ceil, fsum, sqrt
-from typing import NamedTuple
 from zlib import crc32
 
 from msgspec.structs import asdict
@@ -22,10 +21,8 @@ _UNIT = 2**80
 MAX_ERROR_GROUPS = 20
 
 
-class GradedRow(NamedTuple):
-    row: RowResult
-    scores: str
-    grade: Grade
+GradedRow = tuple[RowResult, str, Grade]
+"""A row, its trials' scores as JSON, and its grade."""
 
 
 class Tally:
@@ -39,7 +36,7 @@ class Tally:
         self._task_spend, self._judge_spend = _SpendTally(), _SpendTally()
         self._dataset_hash = 0
 
-    def add(self, rows: Iterable[RowResult], weight: int = 1) -> list[GradedRow]:
+    def add(self, rows: Sequence[RowResult], weight: int = 1) -> list[GradedRow]:
         """Count rows in, or with a weight of -1 out again."""
         graded, durations = [], []
         # Rows with the same scores are graded and summed once.
@@ -55,22 +52,23 @@ class Tally:
                     self._add_effort(trial, weight)
             scores = scores_json(row)
             group = alike.setdefault((scores, error), [])
-            grade = group[0].grade if group else grade_row(self._scorers, row)
-            group.append(GradedRow(row, scores, grade))
-            graded.append(group[-1])
-            self._dataset_hash += weight * crc32((row.id + row.digest).encode())
+            entry = row, scores, group[0][2] if group else grade_row(self._scorers, row)
+            group.append(entry)
+            graded.append(entry)
         for group in alike.values():
             self._add_alike(group[0], weight * len(group))
         for duration, count in Counter(durations).items():
             self._durations[float(f"{duration:.3g}")] += weight * count
+        self._dataset_hash += weight * sum([crc32((r.id + r.digest).encode()) for r in rows])
         return graded
 
     def _add_alike(self, example: GradedRow, count: int) -> None:
-        self._counts[example.grade.status] += count
-        self._counts["flaky"] += count * example.grade.flaky
-        trials = [trial.scores for trial in example.row.trials]
+        row, _, grade = example
+        self._counts[grade.status] += count
+        self._counts["flaky"] += count * grade.flaky
+        trials = [trial.scores for trial in row.trials]
         for tally in self._by_scorer:
-            tally.add(trials, example.grade.means.get(tally.scorer.name), count)
+            tally.add(trials, grade.means.get(tally.scorer.name), count)
 
     def _add_errors(self, row: RowResult, trial: Trial, weight: int) -> None:
         failures = [(None, trial.error)] if trial.error else (trial.scorer_errors or {}).items()

@@ -53,4 +53,10 @@ def _says_something(tokens: list[str]) -> bool:
 
 def _pieces(tokens: list[str], marks: list[Mark]) -> list[Piece]:
     runs = groupby(zip(marks, tokens, strict=True), key=lambda marked: marked[0])
-    return [Piece("".join(token for _, token in run), mark) for mark, run in runs]
+    pieces = []
+    for mark, run in runs:
+        text = "".join(token for _, token in run)
+        # The spaces around a changed word are no news, but a change of spaces alone is.
+        before, core, after = text.partition(text.strip(" ") or text) if mark else ("", text, "")
+        pieces += [Piece(before), Piece(core, mark), Piece(after)]
+    return [piece for piece in pieces if piece.text]

@@ -1,5 +1,6 @@
 """The command line. Each command is a module, imported only when it is the one being run."""
 
+import gc
 import io
 import os
 import sys
@@ -68,6 +69,7 @@ def evaldeco() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # At 700, searching for cycles is a tenth of a short command's time.
     # UTF-8 whatever the locale says, so that no script's text is lost on the way in or out.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -31,10 +31,10 @@ class Records:
 
 def as_dict(record: Any) -> dict[Any, Any]:
     """Any kind of row as a plain dict."""
-    if isinstance(record, Mapping):
-        return dict(record)
     if is_pair(record):
         return {"input": record[0], "expected": record[1]}
+    if isinstance(record, Mapping):
+        return dict(record)
     if (fields := fields_of(record)) is not None:
         return fields
     if hasattr(record, "keys"):  # such as sqlite3.Row

@@ -4,7 +4,6 @@ import inspect
 import os
 from collections.abc import AsyncIterable, Generator, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import replace
 from typing import Any
 
 from evaldeco.datasets.columns import Wanted
@@ -33,7 +32,7 @@ def _called(dataset: Dataset, wait: Wait) -> Dataset:
     """The dataset with its function's result as the source, or with a source it may use up."""
     source = dataset.source
     if is_one_shot(source):
-        return replace(dataset, source=replay(source, wait))
+        return dataset._replace(source=replay(source, wait))
     if not callable(source):
         return dataset
     source = source()
@@ -41,13 +40,13 @@ def _called(dataset: Dataset, wait: Wait) -> Dataset:
         source = wait(source)
     if isinstance(source, Dataset):
         options, steps = source.options | dataset.options, source.steps + dataset.steps
-        return _called(replace(source, options=options, steps=steps), wait)
+        return _called(source._replace(options=options, steps=steps), wait)
     if is_one_shot(source) and not first_use(source):
         raise EvaldecoError(
             f"{dataset.place}: the dataset's function returned an iterator that was read before. "
             "Make the iterator inside the function, or pass it to dataset(...) itself."
         )
-    return replace(dataset, source=source)
+    return dataset._replace(source=source)
 
 
 def _open(dataset: Dataset, wanted: Wanted, wait: Wait, resources: ExitStack) -> Records:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
 from evaldeco.dsl.registry import is_task, stack_of
@@ -39,14 +38,22 @@ class Sample(NamedTuple):
 Step = Filter | Map | Sample
 
 
-@dataclass(frozen=True, eq=False)
 class Dataset:
     """Call it for its rows, or place it over a task to attach it."""
 
-    source: Any = field(repr=False)
-    place: Place
-    options: DatasetOptions
-    steps: tuple[Step, ...] = ()
+    def __init__(
+        self, source: Any, place: Place, options: DatasetOptions, steps: tuple[Step, ...] = ()
+    ) -> None:
+        self.source = source
+        self.place = place
+        self.options = options
+        self.steps = steps
+
+    def __repr__(self) -> str:
+        return f"<dataset at {self.place}>"
+
+    def _replace(self, **changes: Any) -> "Dataset":
+        return Dataset(**vars(self) | changes)
 
     def filter(self, keep: Callable[[Any], object], /) -> "Dataset":
         """The rows for which `keep(row)` is true. A row has the source's own column names."""
@@ -62,7 +69,7 @@ class Dataset:
         return self._then(Sample(n, seed))
 
     def _then(self, step: Step) -> "Dataset":
-        return replace(self, steps=(*self.steps, step))
+        return self._replace(steps=(*self.steps, step))
 
     @overload
     def __call__(self, task: Task, /) -> Task: ...
@@ -99,7 +106,7 @@ def dataset(source: object = MISSING, /, **options: Unpack[DatasetOptions]) -> A
             "If a function made this value, check that it has a return."
         )
     if isinstance(source, Dataset):
-        return replace(source, options=source.options | options)
+        return source._replace(options=source.options | options)
     return Dataset(source, caller(), options)
 
 

@@ -1,8 +1,7 @@
 """The evals declared so far, and the parts stacked on each function."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evaldeco.errors import Place
 
@@ -12,16 +11,14 @@ if TYPE_CHECKING:
     from evaldeco.dsl.scorer import Scorer
 
 
-@dataclass(frozen=True)
-class Stack:
+class Stack(NamedTuple):
     """Parts from top to bottom. It fills as decorators apply, so their order does not matter."""
 
-    datasets: "list[Dataset]" = field(default_factory=list)
-    scorers: "list[Scorer[..., Any]]" = field(default_factory=list)
+    datasets: "list[Dataset]"
+    scorers: "list[Scorer[..., Any]]"
 
 
-@dataclass(frozen=True)
-class EvalCase:
+class EvalCase(NamedTuple):
     name: str
     task: Callable[..., Any]
     datasets: "list[Dataset]"
@@ -37,7 +34,7 @@ registered: list[EvalCase] = []
 def stack_of(task: Any) -> Stack:
     # An attribute, because `functools.wraps` carries it through the user's own decorators.
     function = getattr(task, "__func__", task)
-    stack: Stack = getattr(function, "__dict__", {}).get("__evaldeco__") or Stack()
+    stack: Stack = getattr(function, "__dict__", {}).get("__evaldeco__") or Stack([], [])
     if isinstance(getattr(function, "__dict__", None), dict) or isinstance(function, type):
         function.__evaldeco__ = stack
     return stack

@@ -1,8 +1,7 @@
 """`scorer`, the part that it builds, and what a scorer may return or assume."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Generic, ParamSpec, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Generic, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from evaldeco.dsl.registry import is_task, name_of, stack_of
 from evaldeco.errors import EvaldecoError, Place, caller
@@ -13,8 +12,7 @@ Task = TypeVar("Task", bound=Callable[..., Any])
 Scorers = Callable[..., Any] | Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(NamedTuple):
     """A score with the reason for it."""
 
     score: float
@@ -46,16 +44,27 @@ class ScorerOptions(TypedDict, total=False):
     scale: tuple[float, float] | None
 
 
-@dataclass(frozen=True)
 class Scorer(Generic[P, R]):
     """Call it to score, or place it over a task to attach it."""
 
-    function: Callable[P, R]
-    place: Place
-    name: str
-    description: str = ""
-    threshold: float | None = None
-    scale: tuple[float, float] | None = None
+    def __init__(
+        self,
+        function: Callable[P, R],
+        place: Place,
+        name: str,
+        description: str = "",
+        threshold: float | None = None,
+        scale: tuple[float, float] | None = None,
+    ) -> None:
+        self.function = function
+        self.place = place
+        self.name = name
+        self.description = description
+        self.threshold = threshold
+        self.scale = scale
+
+    def __repr__(self) -> str:
+        return f"<scorer {self.name}>"
 
     @overload
     def __call__(self, task: Task, /) -> Task: ...
@@ -92,7 +101,8 @@ def scorer(source: Any = None, /, **options: Unpack[ScorerOptions]) -> Any:
         source = Scorer(source, caller(), name_of(source), (source.__doc__ or "").strip())
     # A mistake in these two is at this call, not where the function was written.
     place = caller() if "threshold" in options or "scale" in options else source.place
-    return replace(source, place=place, **options)
+    kept = {key: getattr(source, key) for key in ScorerOptions.__annotations__}
+    return Scorer(source.function, place, **{**kept, **options})
 
 
 def as_scorers(scorers: Scorers) -> list[Scorer[..., Any]]:

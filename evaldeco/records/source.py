@@ -8,6 +8,8 @@ import msgspec
 from evaldeco.records.rows import RowResult, RowScores
 from evaldeco.records.runs import Run
 
+_encode = msgspec.json.Encoder().encode
+
 
 class RunData(Protocol):
     @property
@@ -51,4 +53,5 @@ class RunInMemory:
 
 
 def scores_json(row: RowResult) -> str:
-    return msgspec.json.encode([trial.scores for trial in row.trials]).decode()
+    trials = row.trials
+    return _encode([trials[0].scores] if len(trials) == 1 else [t.scores for t in trials]).decode()

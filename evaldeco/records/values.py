@@ -39,7 +39,7 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 def dump(value: Any) -> bytes:
     """JSON for a value; past the limits, for a marked excerpt of it."""
     try:
-        text = _encode(value) if is_plain(value) else _encode(_Tagger().tag(value))
+        text = _encode(value if type(value) is str or is_plain(value) else _Tagger().tag(value))
     except UnicodeEncodeError:
         text = _encode(_Tagger().tag(value))
     if len(text) <= MAX_BYTES:
@@ -66,8 +66,6 @@ def encodable(text: str) -> str:
 
 def is_plain(value: Any) -> bool:
     """Whether JSON says it exactly. Few values are anything else, so this must be quick."""
-    if type(value) is str:
-        return True
     level, items = [value], 0
     for _ in range(MAX_DEPTH):
         below: list[Any] = []

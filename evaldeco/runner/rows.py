@@ -19,6 +19,8 @@ Wait = Callable[[Awaitable[Any]], Any]
 """Runs an awaitable on the run's event loop, from another thread."""
 
 _NO_METADATA = Raw(b"{}")
+_TAGGED = ord("{")
+_BACKSLASH = ord("\\")
 
 
 class LiveRow(Struct):
@@ -54,7 +56,7 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
             expected_json, expected_key = ABSENT, b""
             if expected is not MISSING:
                 expected_json, expected_key, expected = _snapshot(expected)
-            digest = f"{digest}{crc32(expected_key):08x}"
+            digest += crc32(expected_key).to_bytes(4).hex()
             metadata = own_copy(dict(metadata)) if metadata else {}
             metadata_json = Raw(dump(metadata)) if metadata else _NO_METADATA
             result = RowResult(
@@ -69,7 +71,8 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
 def _snapshot(value: Any) -> tuple[Raw, bytes, Any]:
     """As stored, as hashed, and as a copy, since a generator may reuse the object it yields."""
     key = text = dump(value)
-    if type(value) not in IMMUTABLE or text.startswith(b"{"):
+    if type(value) not in IMMUTABLE or text[0] == _TAGGED:
         key, value = canonical(value), own_copy(value)
-    # Git may change a file's line ends on checkout, and its rows are still the same rows.
-    return Raw(text), key.replace(rb"\r\n", rb"\n"), value
+    if _BACKSLASH in key:  # Git may change a file's line ends, and its rows are still the same.
+        key = key.replace(rb"\r\n", rb"\n")
+    return Raw(text), key, value

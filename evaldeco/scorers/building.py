@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Awaitable, Callable, Generator
-from dataclasses import dataclass, field
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 from evaldeco.dsl.registry import is_task
@@ -15,11 +14,12 @@ Dialogue = Generator[Any, Any, Score]
 """Scoring that yields each argument for the user's function, and is sent back the result."""
 
 
-@dataclass(frozen=True)
 class Adjustable(Scorer[..., R], Generic[Options, R]):
     """A scorer with its default options. Call it with options for another."""
 
-    factory: Callable[Options, Scorer[..., R]] = field(kw_only=True)
+    def __init__(self, factory: Callable[Options, Scorer[..., R]]) -> None:
+        super().__init__(**vars(factory()))  # type: ignore[call-arg]
+        self.factory = factory
 
     @overload
     def __call__(self, task: Task, /) -> Task: ...  # type: ignore[overload-overlap]
@@ -35,8 +35,7 @@ class Adjustable(Scorer[..., R], Generic[Options, R]):
 
 def adjustable(factory: Callable[Options, Scorer[..., R]]) -> Adjustable[Options, R]:
     """Let a factory whose options all have defaults stand, uncalled, for its default scorer."""
-    default = factory()  # type: ignore[call-arg]
-    return Adjustable(**vars(default), factory=factory)
+    return Adjustable(factory)
 
 
 def check_option(holds: object, problem: str) -> None:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from evaldeco.dsl.scorer import ScorerError
-from evaldeco.dsl.usage import record_usage
 from evaldeco.scorers.values import as_text
 
 Messages = list[dict[str, str]]
@@ -41,6 +40,8 @@ def chat_model(
                 "Check base_url, which usually ends in /v1.",
                 {"reply": server.without_key(as_text(response))},
             )
+        from evaldeco.dsl.usage import record_usage
+
         record_usage(response, model=response.model or name)
         message = response.choices[0].message
         return message.content or message.refusal  # type: ignore[no-any-return]

@@ -1,15 +1,17 @@
 """`judge`: a model scores the output by a rubric, and says why."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, TypedDict, Unpack, overload
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
 
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, ScorerOptions, scorer
-from evaldeco.dsl.trace import Trace
 from evaldeco.scorers.building import Dialogue, async_like, check_option, converse
 from evaldeco.scorers.chat import Messages, chat_model
 from evaldeco.scorers.rubrics import Rubric
 from evaldeco.scorers.values import as_data, as_text, required
+
+if TYPE_CHECKING:
+    from evaldeco.dsl.trace import Trace
 
 Choices = tuple[tuple[str, float], ...]
 
@@ -82,7 +84,7 @@ def judge(rubric: str | Rubric, *, model: Any = None, **options: Any) -> Scorer[
         expected: Any = MISSING,
         input: Any = MISSING,
         metadata: Mapping[str, Any] | None = None,
-        trace: Trace | None = None,
+        trace: "Trace | None" = None,
     ) -> Any:
         row = {"input": input, "expected": expected, "output": output}
         parts = _parts(include, row, metadata, trace)
@@ -128,7 +130,7 @@ def _choices(choices: Any, scale: tuple[float, float] | None) -> Choices:
 
 
 def _parts(
-    include: Sequence[str], row: dict[str, Any], metadata: Any, trace: Trace | None
+    include: Sequence[str], row: dict[str, Any], metadata: Any, trace: "Trace | None"
 ) -> dict[str, Any]:
     """What the judge is shown, by name."""
     if not include:
@@ -144,7 +146,7 @@ def _parts(
     return {name: value for name, value in parts.items() if value is not MISSING}
 
 
-def _look_up(name: str, row: dict[str, Any], metadata: Any, trace: Trace | None) -> Any:
+def _look_up(name: str, row: dict[str, Any], metadata: Any, trace: "Trace | None") -> Any:
     if logged := trace and trace.logged(name):
         return logged[0] if len(logged) == 1 else logged
     for holder in map(as_data, (row["output"], row["input"], metadata)):

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
-from evaldeco.dsl.trace import Trace
 from evaldeco.scorers.building import adjustable, check_option
 from evaldeco.scorers.structured import compare_fields
 from evaldeco.scorers.values import as_data, as_items, as_text, parse_json, required
+
+if TYPE_CHECKING:
+    from evaldeco.dsl.trace import Trace
 
 Arguments = Literal["exact", "subset", "ignore"]
 MAX_EXPECTED = 500
@@ -30,7 +32,7 @@ def tool_calls(*, ordered: bool = False, arguments: Arguments = "exact") -> Scor
     modes = ("exact", "subset", "ignore")
     check_option(arguments in modes, f"arguments is one of {modes}, not {arguments!r}.")
 
-    def tool_calls(output: Any, expected: Any = MISSING, trace: Trace | None = None) -> Score:
+    def tool_calls(output: Any, expected: Any = MISSING, trace: "Trace | None" = None) -> Score:
         """Matching tool calls, over the larger of the numbers made and expected."""
         wanted = _expected_calls(required(expected))
         made = (trace and _traced_calls(trace)) or _output_calls(output)
@@ -119,7 +121,7 @@ def _expected_calls(expected: Any) -> list[Call]:
     return calls
 
 
-def _traced_calls(trace: Trace) -> list[Call]:
+def _traced_calls(trace: "Trace") -> list[Call]:
     logged = [_call(entry["tool"], as_data(entry)) for entry in trace.logs if "tool" in entry]
     return logged or [
         _call(name, {"arguments": span.attributes.get("gen_ai.tool.call.arguments")})

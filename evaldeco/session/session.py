@@ -191,22 +191,19 @@ class Session:
             yield from rescoring_jobs(request.rescore, plan, sink)
             return
         with closing(selected_rows(request, plan, loop)) as selected:
-            rows = self._counted(plan, selected)
+            rows: Iterator[LiveRow] = selected
             if request.early_stop:
                 rows = request.early_stop.order(plan, rows, stop)
             if request.resume:
                 yield from request.resume.jobs(plan, rows, sink)
                 return
-            numbers = range(plan.settings.trials)
+            numbers, count = range(plan.settings.trials), 0
             for row in rows:
+                count += 1
                 for number in numbers:
                     yield Job(row, number)
-
-    def _counted(self, plan: Plan, rows: Iterator[LiveRow]) -> Iterator[LiveRow]:
-        count = 0
-        for count, row in enumerate(rows, start=1):  # noqa: B007
-            yield row
-        self._row_counts[plan.name] = count
+            if not request.early_stop:
+                self._row_counts[plan.name] = count
 
 
 class _EvalSink:

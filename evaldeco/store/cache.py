@@ -1,7 +1,6 @@
 """The results of `@cached` calls, a file each, so that any thread or process can use them."""
 
 import os
-import pickle
 import sys
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,8 @@ class ResultFiles:
         self._warned = False
 
     def load(self, key: str) -> Any:
+        import pickle
+
         try:
             return pickle.loads((self.folder / key).read_bytes())
         except Exception as error:  # Absent, or of a class that has since been renamed.
@@ -22,6 +23,8 @@ class ResultFiles:
 
     def save(self, key: str, value: Any) -> None:
         """A result that cannot be kept is still a result, so this never fails the call."""
+        import pickle
+
         try:
             data = pickle.dumps(value)
             make_ignored_folder(self.folder)

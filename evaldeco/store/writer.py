@@ -2,9 +2,8 @@
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import aiosqlite
 import msgspec
@@ -15,13 +14,30 @@ from evaldeco.records.runs import Run, Totals
 from evaldeco.store.database import BUSY_SECONDS, create, explained
 from evaldeco.store.liveness import alive
 
-_ROWS_PER_STATEMENT = 2000
-_ROW_MARKS = "(?,?,?,?,?,?,?,?,?,?,?,?)"
+_ROWS_PER_STATEMENT = 250
 _encode = msgspec.json.Encoder().encode
 
 
-@dataclass(frozen=True)
-class Batch:
+class _Table(NamedTuple):
+    name: str
+    columns: tuple[str, ...]
+
+    def statement(self, rows: int) -> str:
+        marks = ",".join([f"({','.join('?' * len(self.columns))})"] * rows)
+        return f"REPLACE INTO {self.name} ({', '.join(self.columns)}) VALUES {marks}"
+
+
+_RESULTS = _Table(
+    "eval_results",
+    (
+        *("eval_id", "position", "row_id", "digest", "status", "score", "duration_ms"),
+        *("scores", "metadata", "expected", "input", "trials"),
+    ),
+)
+_UNSCORED = _Table("unscored_trials", ("eval_id", "row_id", "number", "result"))
+
+
+class Batch(NamedTuple):
     run: Run
     rows: dict[str, list[GradedRow]]
     unscored: Sequence[tuple[str, RowResult]]
@@ -31,7 +47,7 @@ class Batch:
 class RunWriter:
     def __init__(self, connection: aiosqlite.Connection) -> None:
         self._execute = connection.execute_fetchall
-        self._commit = connection.commit
+        self._connection = connection
         self._eval_ids: dict[str, int] = {}
         self._written: dict[str, Totals] = {}
 
@@ -39,17 +55,15 @@ class RunWriter:
         await self._write_run(batch.run)
         await self._write_evals(batch.run)
         for name, rows in batch.rows.items():
-            for start in range(0, len(rows), _ROWS_PER_STATEMENT):
-                await self._write_rows(name, rows[start : start + _ROWS_PER_STATEMENT])
-        if batch.unscored:
-            await self._write_unscored(batch.unscored)
+            await self._replace(_RESULTS, self._result_values(name, rows))
+        await self._replace(_UNSCORED, self._unscored_values(batch.unscored))
         if batch.run.status == "complete" and not batch.run.load_errors:
             await self._execute(
                 "DELETE FROM unscored_trials"
                 " WHERE eval_id IN (SELECT eval_id FROM evals WHERE run_id = ?)",
                 [batch.run.run_id],
             )
-        await self._commit()
+        await self._connection.commit()
 
     async def _write_run(self, run: Run) -> None:
         # The note is written once, since a person may edit it while the run goes on.
@@ -73,13 +87,23 @@ class RunWriter:
                 )
                 self._written[name] = totals
 
-    async def _write_rows(self, eval_name: str, rows: Sequence[GradedRow]) -> None:
-        # One statement, because `executemany` must win back the GIL after every row, which
-        # takes milliseconds while a task is computing.
+    async def _replace(self, table: _Table, values: list[Any]) -> None:
+        # Many rows to a statement, because each statement must win back the GIL, which takes
+        # milliseconds while a task is computing. Statements of one size are compiled once.
+        width = len(table.columns)
+        size = width * _ROWS_PER_STATEMENT
+        whole = len(values) - len(values) % size
+        if whole:
+            chunks = [values[start : start + size] for start in range(0, whole, size)]
+            statement = table.statement(_ROWS_PER_STATEMENT)
+            await (await self._connection.executemany(statement, chunks)).close()
+        if rest := values[whole:]:
+            await self._execute(table.statement(len(rest) // width), rest)
+
+    def _result_values(self, eval_name: str, rows: Sequence[GradedRow]) -> list[Any]:
         eval_id = self._eval_ids[eval_name]
         values: list[Any] = []
         for row, scores, grade in rows:
-            trials = row.trials
             values += (
                 eval_id,
                 row.position,
@@ -92,35 +116,25 @@ class RunWriter:
                 str(row.metadata, "utf-8"),
                 str(row.expected, "utf-8") or None,
                 str(row.input, "utf-8"),
-                _encode(trials).decode(),
+                _encode(row.trials).decode(),
             )
-        await self._execute(
-            "REPLACE INTO eval_results (eval_id, position, row_id, digest, status, score,"
-            " duration_ms, scores, metadata, expected, input, trials)"
-            f" VALUES {','.join([_ROW_MARKS] * len(rows))}",
-            values,
-        )
+        return values
 
-    async def _write_unscored(self, unscored: Sequence[tuple[str, RowResult]]) -> None:
-        for start in range(0, len(unscored), _ROWS_PER_STATEMENT):
-            chunk = unscored[start : start + _ROWS_PER_STATEMENT]
-            await self._execute(
-                f"REPLACE INTO unscored_trials VALUES {','.join(['(?,?,?,?)'] * len(chunk))}",
-                [
-                    value
-                    for name, row in chunk
-                    for value in (self._eval_ids[name], row.id, row.trials[0].number, _json(row))
-                ],
-            )
+    def _unscored_values(self, unscored: Sequence[tuple[str, RowResult]]) -> list[Any]:
+        return [
+            value
+            for name, row in unscored
+            for value in (self._eval_ids[name], row.id, row.trials[0].number, _json(row))
+        ]
 
 
 @asynccontextmanager
 async def open_writer(path: Path, run_id: str) -> AsyncIterator[RunWriter]:
     create(path)
     with explained(path), alive(path, run_id):
-        # Statements differ with the size of a batch, and are large, so few are kept.
+        # A batch's last statement differs with its size, and is large, so few are kept.
         async with aiosqlite.connect(
-            path, timeout=BUSY_SECONDS, isolation_level="IMMEDIATE", cached_statements=4
+            path, timeout=BUSY_SECONDS, isolation_level="IMMEDIATE", cached_statements=16
         ) as connection:
             await connection.execute_fetchall("PRAGMA synchronous = NORMAL")
             yield RunWriter(connection)

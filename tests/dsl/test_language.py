@@ -97,7 +97,7 @@ touched = []
 sys.addaudithook(lambda event, args: event in ("open", "os.mkdir") and touched.append(str(args[0])))
 import app
 files = [name for name in touched if not name.endswith((".py", ".pyc"))]
-heavy = sorted({"asyncio", "click", "rich", "flask", "sqlite3", "msgspec"} & set(sys.modules))
+heavy = sorted({"asyncio", "click", "rich", "flask", "sqlite3", "inspect"} & set(sys.modules))
 threads = threading.active_count()
 print(json.dumps([app.shout("hi"), type(app.shout).__name__, files, heavy, threads]))
 """
