@@ -18,6 +18,7 @@ from evaldeco.records.runs import ErrorGroup, Latency, ScorerInfo, ScorerStats, 
 from evaldeco.records.source import scores_json
 
 _UNIT = 2**80
+_KS = (*range(1, 21), 50, 100, 200, 500)
 MAX_ERROR_GROUPS = 20
 
 
@@ -137,7 +138,8 @@ class _ScorerTally:
         stderr = sqrt(spread / (rows**2 * (rows - 1) * _UNIT**2)) if rows > 1 else None
         any_of, all_of = {}, {}
         kinds = +self.trials_and_passes
-        for k in range(1, max((n for n, _ in kinds), default=0) + 1):
+        most = max((n for n, _ in kinds), default=0)
+        for k in [*(k for k in _KS if k < most), most] if most else []:
             able = [(n, passed, count) for (n, passed), count in kinds.items() if n >= k]
             total = sum(count for _, _, count in able)
             any_of[str(k)] = fsum(count * pass_at_k(n, c, k) for n, c, count in able) / total

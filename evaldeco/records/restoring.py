@@ -50,6 +50,14 @@ def restore(stored: msgspec.Raw, classes: Classes) -> Any:
     return value
 
 
+def recalled(stored: msgspec.Raw, classes: Classes, what: str) -> Any:
+    """The stored value, or else the error that any scorer asking for it will get."""
+    try:
+        return restore(stored, classes)
+    except Unrestorable as error:
+        return Unrestorable(f"the stored {what} cannot be restored faithfully: {error}")
+
+
 def classes_in(annotations: Iterable[Any]) -> dict[str, type]:
     """The classes that annotations name, with those of their fields and their subclasses."""
     found: dict[str, type] = {kind.__name__: kind for kind in (Counter, OrderedDict, deque)}

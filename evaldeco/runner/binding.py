@@ -24,6 +24,14 @@ def own_copy(value: Any) -> Any:
         return value
 
 
+def equal_copy(value: Any) -> Any:
+    """`own_copy`, but an object that equals only itself is shared, so that it still compares."""
+    copied = own_copy(value)
+    with suppress(Exception):  # An array has no single answer, and copies well.
+        return copied if copied == value else value
+    return copied
+
+
 def _copy(value: Any) -> Any:
     kind = type(value)
     if kind in IMMUTABLE:

@@ -1,8 +1,9 @@
 """The key of a `@cached` call."""
 
 import inspect
+import os
 import threading
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from hashlib import blake2b
 from typing import Any, Protocol
 
@@ -30,10 +31,19 @@ class CallCache:
                 code = fingerprint(function, with_values=True)
                 self._functions[function] = code, inspect.signature(function)
             code, signature = self._functions[function]
-        arguments = dict(signature.bind(*args, **kwargs).arguments)
-        call = blake2b(canonical([code, arguments, scope.number]), digest_size=16).hexdigest()
+        arguments = signature.bind(*map(_keyed, args), **{k: _keyed(v) for k, v in kwargs.items()})
+        call = blake2b(
+            canonical([code, arguments.arguments, scope.number]), digest_size=16
+        ).hexdigest()
         # A trial that asks the same again, to vote or to retry, wants another answer.
         with self._lock:
             calls = scope.cache_calls = scope.cache_calls or {}
             calls[call] = calls.get(call, 0) + 1
             return f"{call}-{calls[call]}"
+
+
+def _keyed(argument: Any) -> Any:
+    if isinstance(argument, Iterator | AsyncIterator):
+        return os.urandom(16)  # An open file or a stream cannot be read twice, so it never hits.
+    is_code = inspect.isroutine(argument) or inspect.isclass(argument)
+    return fingerprint(argument, with_values=True) if is_code else argument

@@ -4,192 +4,160 @@ It is taken from the syntax tree, so comments, layout and the Python version do 
 """
 
 import ast
-import copy
 import functools
 import inspect
 import linecache
+import os
 import sys
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
+from enum import Enum
 from hashlib import blake2b
 from importlib.util import resolve_name
-from types import CodeType, FunctionType, MethodType, ModuleType
+from pathlib import PurePath
+from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 from evaldeco.dsl.scorer import Scorer
-from evaldeco.records.values import canonical, is_plain
+from evaldeco.records.values import canonical, fields_of
 from evaldeco.runner.binding import IMMUTABLE
 from evaldeco.runner.failures import is_users_file
-
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
-Namespace = dict[str, Any]
+from evaldeco.runner.syntax import Namespace, Source, lookup, parsed
 
 
 def fingerprint(function: Any, *settings: Any, with_values: bool = False) -> str:
-    """`with_values` adds what the globals hold now, such as a prompt read from a file."""
-    walk = _Walk(with_values)
-    walk.value(function)
-    return blake2b(canonical([walk.parts, *settings]), digest_size=8).hexdigest()
-
-
-class _Source:
-    """One file, parsed once."""
-
-    def __init__(self, text: str) -> None:
-        self.bindings: dict[str, list[ast.stmt]] = defaultdict(list)
-        try:
-            self.tree = ast.parse(text)
-        except (SyntaxError, ValueError):  # Edited since it was imported.
-            self.tree = ast.parse("")
-        for statement in _top_level(self.tree):
-            for name in _names_bound(statement):
-                self.bindings[name].append(statement)
-
-    def functions_at(self, code: CodeType) -> list[ast.AST]:
-        line = code.co_firstlineno
-        found: list[ast.AST] = []
-        for statement in self.tree.body:
-            if _first_line(statement) <= line <= (statement.end_lineno or line):
-                found += [
-                    node
-                    for node in ast.walk(statement)
-                    if isinstance(node, Definition | ast.Lambda)
-                    and _first_line(node) == line
-                    and getattr(node, "name", "<lambda>") == code.co_name
-                ]
-        return found
-
-
-_parsed = functools.lru_cache(maxsize=256)(_Source)
-
-
-def _source_of(file: str) -> _Source:
-    return _parsed("".join(linecache.getlines(file)))
+    """`with_values` adds what its globals hold now, and the environment variables it names."""
+    return blake2b(
+        canonical([_Walk(with_values).parts_of(function), *settings]), digest_size=8
+    ).hexdigest()
 
 
 class _Walk:
+    """Breadth first, since an application's chain of calls may be longer than Python's stack."""
+
     def __init__(self, with_values: bool) -> None:
-        self.with_values = with_values
-        self.parts: list[Any] = []
+        self._with_values = with_values
+        self._parts: list[Any] = []
         self._seen: dict[int, Any] = {}
+        self._waiting: deque[tuple[Any, ...]] = deque()
+        self._source_of = functools.cache(lambda file: parsed("".join(linecache.getlines(file))))
 
-    def _is_new(self, thing: Any) -> bool:
-        is_new = id(thing) not in self._seen
-        self._seen[id(thing)] = thing
-        return is_new
+    def parts_of(self, function: Any) -> list[Any]:
+        self._value(function)
+        while self._waiting:
+            visit, *arguments = self._waiting.popleft()
+            visit(*arguments)
+        return self._parts
 
-    def value(self, value: Any) -> None:
-        if type(value) in IMMUTABLE:
-            self.parts.append(value)
-        elif not self._is_new(value):
-            return
-        elif isinstance(value, tuple):
-            for each in value:
-                self.value(each)
-        elif isinstance(value, Scorer):
-            self.value(value.function)
-        elif isinstance(value, functools.partial):
-            self.value((value.func, value.args, tuple(sorted(value.keywords.items()))))
-        elif isinstance(value, MethodType):
-            self.value((value.__func__, type(value.__self__)))
-        elif isinstance(value, FunctionType):
+    def _once(self, visit: Callable[..., None], thing: Any, *more: Any) -> None:
+        if id(thing) not in self._seen:
+            self._seen[id(thing)] = thing
+            self._waiting.append((visit, thing, *more))
+
+    def _value(self, *values: Any) -> None:
+        for value in values:
+            if type(value) in IMMUTABLE:
+                self._parts.append(value)
+            elif type(value) is tuple:
+                self._value(*value)
+            else:
+                self._once(self._object, value)
+
+    def _object(self, value: Any) -> None:
+        # By `type`, since `isinstance` would wake a lazy proxy.
+        kind = type(value)
+        if issubclass(kind, Scorer):
+            self._value(value.function)
+        elif kind is functools.partial:
+            self._value(value.func, value.args, *sorted(value.keywords.items()))
+        elif kind is MethodType:
+            self._value(value.__func__, value.__self__)
+        elif kind is FunctionType:
             self._function(value)
-        elif isinstance(value, type):
-            self.parts.append(value.__qualname__)
+        elif issubclass(kind, type):
+            self._parts.append(value.__qualname__)
             self._attribute(sys.modules.get(value.__module__), value.__name__)
-        elif callable(value):
-            self.value(getattr(value, "__wrapped__", type(value)))
-        elif self.with_values and isinstance(value, dict | list) and is_plain(value):
-            self.parts.append(value)
+        elif not issubclass(kind, ModuleType):
+            self._value(inspect.getattr_static(value, "__wrapped__", kind))
+            if self._with_values:
+                self._state(value)
+
+    def _state(self, value: Any) -> None:
+        """Of data and settings. A library's client keeps connections, which mean nothing."""
+        kind = type(value)
+        if kind is dict or kind is list:
+            self._value(*(value.items() if kind is dict else value))
+        elif issubclass(kind, Enum | PurePath | set | frozenset):
+            self._parts.append(value)
+        elif (fields := fields_of(value)) is not None:
+            self._value(*fields.items())
+        elif kind is SimpleNamespace or _is_users_module(sys.modules.get(kind.__module__)):
+            self._value(*getattr(value, "__dict__", {}).items())
 
     def _function(self, function: FunctionType) -> None:
         code = function.__code__
-        if not is_users_file(code.co_filename):
-            self.parts.append(code.co_name)
-        elif nodes := _source_of(code.co_filename).functions_at(code):
+        source = self._source_of(code.co_filename) if is_users_file(code.co_filename) else None
+        if source is None:
+            self._parts.append(code.co_name)
+        elif nodes := source.definitions_of(code):
             for node in nodes:
-                self._code(node, function.__globals__)
+                self._once(self._code, node, source, function.__globals__)
         else:  # Typed at a prompt.
-            self.parts.append(_bytecode(code))
-        if self.with_values:
-            self.value((function.__defaults__, tuple((function.__kwdefaults__ or {}).values())))
+            self._parts.append(_bytecode(code))
+        if self._with_values:
+            self._value(function.__defaults__, *(function.__kwdefaults__ or {}).values())
         for cell in function.__closure__ or ():
             with suppress(ValueError):  # The variable is not assigned yet.
-                self.value(cell.cell_contents)
+                self._value(cell.cell_contents)
 
-    def _code(self, node: ast.AST, namespace: Namespace) -> None:
-        if not self._is_new(node):
-            return
-        if isinstance(node, Definition):
-            # Stacked datasets and scorers are no part of the function's own behaviour.
-            decorators = [each for each in node.decorator_list if not _is_ours(each, namespace)]
-            node = copy.copy(node)
-            node.decorator_list = decorators
-        self.parts.append(ast.unparse(node))
-        for child in ast.walk(node):
-            if isinstance(child, ast.Name) and isinstance(child.ctx, ast.Load):
-                self._global(namespace, child.id)
-            elif isinstance(child, ast.Attribute):
-                self._attribute(_lookup(child.value, namespace), child.attr)
+    def _code(self, node: ast.AST, source: Source, namespace: Namespace) -> None:
+        code = source.read(node, namespace)
+        self._parts.append(code.text)
+        for reference in code.references:
+            if isinstance(reference, ast.Name):
+                self._global(namespace, reference.id)
+            else:
+                self._attribute(lookup(reference.value, namespace), reference.attr)
+        if self._with_values:
+            self._parts += _settings_among(code.strings)
 
     def _attribute(self, module: Any, name: str) -> None:
-        if isinstance(module, ModuleType) and is_users_file(
-            vars(module).get("__file__") or "<frozen "
-        ):
+        if _is_users_module(module):
             self._global(vars(module), name)
 
     def _global(self, namespace: Namespace, name: str) -> None:
-        value = namespace.get(name)
-        if callable(value) or (self.with_values and value is not None):
-            self.value(value)
-        for statement in _source_of(namespace.get("__file__") or "").bindings.get(name, ()):
-            if isinstance(statement, ast.ImportFrom):
-                relative = "." * statement.level + (statement.module or "")
-                origin = sys.modules.get(resolve_name(relative, namespace.get("__package__")))
-                for alias in statement.names:
-                    if (alias.asname or alias.name) == name and self._is_new(alias):
-                        self._attribute(origin, alias.name)
-            else:
-                self._code(statement, namespace)
+        if name not in namespace:
+            return
+        if self._with_values or callable(namespace[name]):
+            self._value(namespace[name])
+        source = self._source_of(namespace.get("__file__") or "")
+        for statement in source.bindings.get(name, ()):
+            if not isinstance(statement, ast.ImportFrom):
+                self._once(self._code, statement, source, namespace)
+                continue
+            for alias in statement.names:
+                if (alias.asname or alias.name) == name:
+                    self._once(self._imported, alias, statement, namespace)
+
+    def _imported(self, alias: ast.alias, statement: ast.ImportFrom, namespace: Namespace) -> None:
+        with suppress(ImportError):  # A relative import that was tried, and had a fallback.
+            relative = "." * statement.level + (statement.module or "")
+            origin = resolve_name(relative, namespace.get("__package__"))
+            self._attribute(sys.modules.get(origin), alias.name)
 
 
-def _top_level(block: ast.AST) -> Iterator[ast.stmt]:
-    for node in ast.iter_child_nodes(block):
-        if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With):
-            yield from _top_level(node)
-        elif isinstance(node, ast.stmt):
-            yield node
+def _is_users_module(module: Any) -> bool:
+    file = issubclass(type(module), ModuleType) and vars(module).get("__file__")
+    return bool(file) and is_users_file(file)
 
 
-def _names_bound(statement: ast.stmt) -> list[str]:
-    if isinstance(statement, Definition):
-        return [statement.name]
-    if isinstance(statement, ast.ImportFrom):
-        return [alias.asname or alias.name for alias in statement.names]
-    targets: list[ast.expr] = []
-    if isinstance(statement, ast.Assign):
-        targets = statement.targets
-    elif isinstance(statement, ast.AnnAssign | ast.AugAssign):
-        targets = [statement.target]
-    return [node.id for each in targets for node in ast.walk(each) if isinstance(node, ast.Name)]
+def _settings_among(strings: list[str]) -> list[list[str]]:
+    """A new API key gives the same answers, so those are left out."""
+    from evaldeco.runner.redaction import is_secret_variable
 
-
-def _first_line(node: ast.stmt | ast.expr) -> int:
-    return min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
-
-
-def _lookup(node: ast.expr, namespace: Namespace) -> Any:
-    """What a dotted name refers to, through modules only, so that no user code runs."""
-    if isinstance(node, ast.Attribute):
-        owner = _lookup(node.value, namespace)
-        return vars(owner).get(node.attr) if isinstance(owner, ModuleType) else None
-    return namespace.get(node.id) if isinstance(node, ast.Name) else None
-
-
-def _is_ours(decorator: ast.expr, namespace: Namespace) -> bool:
-    value = _lookup(decorator.func if isinstance(decorator, ast.Call) else decorator, namespace)
-    return str(getattr(value, "__module__", "")).startswith("evaldeco.")
+    named = [name for name in strings if name.isidentifier() and name in os.environ]
+    return [[name, os.environ[name]] for name in named if not is_secret_variable(name)]
 
 
 def _bytecode(code: CodeType) -> list[Any]:

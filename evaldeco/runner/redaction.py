@@ -36,7 +36,7 @@ _PATTERNS = [(words, re.compile(pattern, re.IGNORECASE)) for words, pattern in _
 class Redactor:
     def __init__(self) -> None:
         # Short values, such as "true" or a local server's "unused", are also ordinary words.
-        values = (os.environ[name] for name in os.environ if _is_secret_variable(name))
+        values = (os.environ[name] for name in os.environ if is_secret_variable(name))
         self._keys = [value for value in values if len(value) >= 16]
 
     def fields(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -70,5 +70,5 @@ def _is_secret_name(name: str) -> bool:
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_secret_variable(name: str) -> bool:
+def is_secret_variable(name: str) -> bool:
     return bool(_SECRET_VARIABLE.search(name.upper()))

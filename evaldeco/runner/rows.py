@@ -12,7 +12,7 @@ from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import ABSENT, REPEAT_MARK, RowResult
 from evaldeco.records.values import canonical, dump, encodable
-from evaldeco.runner.binding import IMMUTABLE, own_copy
+from evaldeco.runner.binding import IMMUTABLE, equal_copy, own_copy
 from evaldeco.runner.plan import Plan
 
 Wait = Callable[[Awaitable[Any]], Any]
@@ -41,7 +41,7 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
         for input, expected, given_id, metadata in rows:
             if position == 0:
                 task.arguments(input)  # A signature that cannot work is one early message.
-            input_json, input_key, input = _snapshot(input)
+            input_json, input_key, input = _snapshot(input, own_copy)
             row_id, digest = blake2b(input_key, digest_size=8).hexdigest(), ""
             if given_id is not None:
                 row_id, digest = encodable(str(given_id)), row_id
@@ -55,9 +55,9 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
                 row_id = f"{row_id}{REPEAT_MARK}{repeat}"
             expected_json, expected_key = ABSENT, b""
             if expected is not MISSING:
-                expected_json, expected_key, expected = _snapshot(expected)
+                expected_json, expected_key, expected = _snapshot(expected, equal_copy)
             digest += crc32(expected_key).to_bytes(4).hex()
-            metadata = own_copy(dict(metadata)) if metadata else {}
+            metadata = equal_copy(dict(metadata)) if metadata else {}
             metadata_json = Raw(dump(metadata)) if metadata else _NO_METADATA
             result = RowResult(
                 position, row_id, digest, input_json, metadata_json, [], expected_json
@@ -68,11 +68,11 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
             raise EvaldecoError(f"{dataset.place}: this dataset of {plan.name!r} has no rows.")
 
 
-def _snapshot(value: Any) -> tuple[Raw, bytes, Any]:
+def _snapshot(value: Any, copy: Callable[[Any], Any]) -> tuple[Raw, bytes, Any]:
     """As stored, as hashed, and as a copy, since a generator may reuse the object it yields."""
     key = text = dump(value)
     if type(value) not in IMMUTABLE or text[0] == _TAGGED:
-        key, value = canonical(value), own_copy(value)
+        key, value = canonical(value), copy(value)
     if _BACKSLASH in key:  # Git may change a file's line ends, and its rows are still the same.
         key = key.replace(rb"\r\n", rb"\n")
     return Raw(text), key, value

@@ -6,22 +6,21 @@ yet any thread or the event loop can carry it on, also when one of its calls nev
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Sequence
-from dataclasses import replace
 from functools import cache
 from typing import Any
 
-import msgspec
 from msgspec import Raw, Struct
 
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scope import TrialScope
 from evaldeco.dsl.scorer import ScorerError, Skipped
-from evaldeco.dsl.trace import Trace, Usage, trace_of
+from evaldeco.dsl.trace import Trace, trace_of
 from evaldeco.errors import EvaldecoError
-from evaldeco.records.restoring import Unrestorable, restore
-from evaldeco.records.rows import NULL, Failure, Spend, Trial
+from evaldeco.records.restoring import Unrestorable, recalled
+from evaldeco.records.rows import NULL, Failure, Trial
 from evaldeco.records.values import dump
-from evaldeco.runner.binding import IMMUTABLE, own_copy
+from evaldeco.runner.binding import IMMUTABLE, equal_copy, own_copy
+from evaldeco.runner.effort import record_effort, resume_trace
 from evaldeco.runner.failures import failure_from
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.retrying import Pacer, TakeTurn, retry_delay
@@ -53,6 +52,7 @@ class TrialRunner:
 
     def steps(self, job: Job, scope: TrialScope) -> Generator[Call, Outcome, Trial]:
         scorers: Sequence[BoundScorer] = self._plan.scorers
+        trace: Trace | Unrestorable | None = None
         if job.trial is None:
             output, trial = yield from self._answer(job, scope)
             if trial.error:
@@ -60,28 +60,23 @@ class TrialRunner:
             job.trial = trial
         else:
             trial = job.trial
-            output = self._recall(trial, scope)
+            output = recalled(trial.output, self._plan.classes, "output")
+            trace = resume_trace(trial, scope, self._plan.classes)
             scorers = [scorer for scorer in scorers if scorer.name not in trial.scores]
 
-        scope.scoring = True
+        scope.scoring, timeout = True, self._timeout
         for scorer in scorers:
             attempt = 0
             while True:
                 attempt += 1
                 try:
-                    keywords = _ask(scorer, job.row, output, scope)
+                    keywords = _ask(scorer, job.row, output, trace, scope)
                 except Unrestorable as unrestorable:
                     _record_error(trial, scorer, unrestorable)
                     break
-                answer, error, _ = yield (
-                    scorer.function,
-                    (),
-                    keywords,
-                    scorer.is_async,
-                    self._timeout,
-                )
+                answer, error, _ = yield scorer.function, (), keywords, scorer.is_async, timeout
                 if type(answer) not in IMMUTABLE and _finisher(answer.__class__) is _awaited:
-                    answer, error, _ = yield _awaited, (answer,), {}, True, self._timeout
+                    answer, error, _ = yield _awaited, (answer,), {}, True, timeout
                 if error is None:
                     _record_answer(trial, scorer, answer)
                 elif isinstance(error, Skipped):
@@ -92,8 +87,8 @@ class TrialRunner:
                 else:
                     _record_error(trial, scorer, error)
                 break
-        if scope.trace or scope.cache_hits:
-            _record_effort(trial, scope)
+        if (scope.trace or scope.cache_hits) and not isinstance(trace, Unrestorable):
+            record_effort(trial, scope)
         return trial
 
     def _answer(self, job: Job, scope: TrialScope) -> Generator[Call, Outcome, tuple[Any, Trial]]:
@@ -131,48 +126,29 @@ class TrialRunner:
             zeros: dict[str, float | None] = {scorer.name: 0.0 for scorer in self._plan.scorers}
             trial = Trial(NULL, duration_ms, zeros, job.number, _failure(error), attempts=attempt)
         if scope.trace or scope.cache_hits:
-            _record_effort(trial, scope)
+            record_effort(trial, scope)
         return output, trial
 
-    def _recall(self, trial: Trial, scope: TrialScope) -> Any:
-        """The output and trace of an earlier run's trial."""
-        if trial.trace:
-            stored = msgspec.json.decode(trial.trace)
-            logs = recalled(Raw(msgspec.json.encode(stored["logs"])), self._plan, "log")
-            trace = msgspec.convert(stored, Trace)
-            scope.trace = replace(
-                trace,
-                logs=trace.logs if isinstance(logs, Unrestorable) else logs,
-                judge_usage=trace.judge_usage if trial.scores else [],
-            )
-        return recalled(trial.output, self._plan, "output")
 
-
-def recalled(stored: Raw, plan: Plan, what: str) -> Any:
-    """The stored value, or else the error that any scorer asking for it will get."""
-    try:
-        return restore(stored, plan.classes)
-    except Unrestorable as error:
-        return Unrestorable(f"the stored {what} cannot be restored faithfully: {error}")
-
-
-def _ask(scorer: BoundScorer, row: LiveRow, output: Any, scope: TrialScope) -> dict[str, Any]:
+def _ask(
+    scorer: BoundScorer, row: LiveRow, output: Any, trace: object, scope: TrialScope
+) -> dict[str, Any]:
     """Scorers get copies, so that one cannot change what the next one sees."""
     keywords = {}
     for name in scorer.asks:
-        if name == "trace":
-            keywords[name] = trace_of(scope)
-            continue
-        value = output if name == "output" else getattr(row, name)
+        if name == "output":
+            value = output
+        else:
+            value = trace or trace_of(scope) if name == "trace" else getattr(row, name)
         kind = type(value)
-        if kind in IMMUTABLE:
+        if kind in IMMUTABLE or kind is Trace:
             pass
         elif value is MISSING:
             value = scorer.absent_expected
         elif kind is Unrestorable:
             raise Unrestorable(*value.args)
         else:
-            value = own_copy(value)
+            value = equal_copy(value)
         keywords[name] = value
     return keywords
 
@@ -197,33 +173,6 @@ def _record_error(trial: Trial, scorer: BoundScorer, error: BaseException | Fail
 
 def _record_metadata(trial: Trial, scorer: BoundScorer, metadata: Any) -> None:
     trial.scorer_metadata = {**(trial.scorer_metadata or {}), scorer.name: Raw(dump(metadata))}
-
-
-def _record_effort(trial: Trial, scope: TrialScope) -> None:
-    trial.cache_hits = scope.cache_hits
-    trace = scope.trace
-    if trace and any(vars(trace).values()):
-        # Entry by entry, so that a huge one becomes an excerpt and the trace keeps its shape.
-        parts = {
-            name: [Raw(dump(each if name == "logs" else vars(each))) for each in list(entries)]
-            for name, entries in vars(trace).items()
-        }
-        trial.trace = Raw(msgspec.json.encode(parts))
-        trial.task_spend, trial.judge_spend = _spend(trace.usage), _spend(trace.judge_usage)
-
-
-def _spend(calls: list[Usage]) -> Spend | None:
-    if not calls:
-        return None
-    costs = [call.cost for call in calls if call.cost is not None]
-    return Spend(
-        calls=len(calls),
-        input_tokens=sum(call.input_tokens for call in calls),
-        output_tokens=sum(call.output_tokens for call in calls),
-        cached_tokens=sum(call.cached_tokens for call in calls),
-        cost=sum(costs) if len(costs) == len(calls) else None,
-        uncounted_calls=sum(not call.tokens_known for call in calls),
-    )
 
 
 def _failure(error: BaseException | Failure) -> Failure:

@@ -7,13 +7,13 @@ from msgspec.structs import replace
 
 from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError
-from evaldeco.records.restoring import Unrestorable
+from evaldeco.records.restoring import Unrestorable, recalled
 from evaldeco.records.rows import RowResult, Trial, same_input
 from evaldeco.records.runs import Run
 from evaldeco.runner.backend import Sink
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.rows import LiveRow
-from evaldeco.runner.trial import Job, recalled
+from evaldeco.runner.trial import Job
 from evaldeco.store.history import History, StoredRun
 
 
@@ -49,7 +49,9 @@ class Resumption:
                 trial, is_whole = found.get(number, (None, False))
                 if trial and is_whole:
                     sink.finished(Job(row, number), trial)
-                elif trial and not isinstance(recalled(trial.output, plan, "output"), Unrestorable):
+                elif trial and not isinstance(
+                    recalled(trial.output, plan.classes, "output"), Unrestorable
+                ):
                     yield Job(row, number, trial)
                 else:
                     yield Job(row, number)
@@ -105,9 +107,9 @@ def rescoring_plans(plans: Sequence[Plan], run: Run) -> list[Plan]:
 def rescoring_jobs(source: StoredRun, plan: Plan, sink: Sink) -> Iterator[Job]:
     for stored in source.results(plan.name):
         row = LiveRow(
-            recalled(stored.input, plan, "input"),
-            recalled(stored.expected, plan, "expected") if stored.expected else MISSING,
-            recalled(stored.metadata, plan, "metadata"),
+            recalled(stored.input, plan.classes, "input"),
+            recalled(stored.expected, plan.classes, "expected") if stored.expected else MISSING,
+            recalled(stored.metadata, plan.classes, "metadata"),
             replace(stored, trials=[]),
         )
         for trial in stored.trials:

@@ -113,12 +113,11 @@ class Session:
 
     async def execute(self) -> None:
         request = self.request
-        cache = CallCache(request.cache) if request.cache else None
         with capturing():
             for plan in request.collected.plans:
                 if self.interrupted or (request.early_stop and request.early_stop.certain):
                     break
-                await self._execute_eval(plan, cache)
+                await self._execute_eval(plan)
         self._finished = not self.interrupted
 
     def interrupt(self) -> None:
@@ -159,8 +158,10 @@ class Session:
             load_errors=list(self._load_errors),
         )
 
-    async def _execute_eval(self, plan: Plan, cache: CallCache | None) -> None:
+    async def _execute_eval(self, plan: Plan) -> None:
         self.plan = plan
+        # Anew for each eval, whose task may set a global that a cached function reads.
+        cache = CallCache(self.request.cache) if self.request.cache else None
         self.request.collected.enter(plan)
         sink = _EvalSink(self, plan, self._recorder, self._ledgers[plan.name])
         feed: Feed = Feed(self._jobs(plan, sink, asyncio.get_running_loop(), lambda: feed.close()))

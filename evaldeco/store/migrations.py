@@ -42,7 +42,6 @@ STEPS = [
         expected TEXT,
         input TEXT NOT NULL,
         trials TEXT NOT NULL,
-        output TEXT AS (json_quote(json_extract(trials, '$[0].output'))),
         UNIQUE (eval_id, position, row_id)
     );
 

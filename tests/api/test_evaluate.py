@@ -325,3 +325,23 @@ def test_the_rate_limit_spaces_calls_and_waiting_is_no_timeout():
     summary = run(lambda n: starts.append(time.monotonic()) or n, rate_limit=600, timeout=0.5)
     assert summary.ok
     assert all(start - began >= 0.099 * index for index, start in enumerate(sorted(starts)))
+
+
+def test_an_object_that_equals_only_itself_still_matches():
+    handler = Bot()
+    assert (
+        run(
+            lambda n: [handler],
+            [(1, [handler])],
+            {"same": lambda output, expected: output == expected},
+        ).score
+        == 1
+    )
+
+
+def test_a_notebooks_relative_path_starts_at_the_working_directory(tmp_path):
+    (tmp_path / "rows.jsonl").write_text('{"input": 1, "expected": 1}')
+    names = {"evaluate": evaluate, "exact_match": exact_match}
+    cell = "summary = evaluate('t', task=lambda n: n, data='rows.jsonl', scorers=exact_match)"
+    exec(compile(cell, "/no/such/kernel/123.py", "exec"), names)
+    assert names["summary"].score == 1

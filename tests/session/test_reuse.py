@@ -212,3 +212,52 @@ def test_prune_keeps_the_newest_and_every_version(project):
     assert "Deleted 2 runs" in project.cli("prune", "--keep", "1").stderr
     assert [run["run_id"] for run in project.json("list")] == [ids[3], ids[0]]
     assert len(project.results("v")) == 2000 and project.db.stat().st_size < size * 0.6
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        'os.environ["MODEL"]',
+        "SETTINGS.model",
+        "TABLE['models'][0]",
+        "helper()",
+        "pick()",
+        "file.read()",
+    ],
+)
+def test_a_cached_call_misses_when_what_it_depends_on_changes(project, model):
+    write_eval(
+        project,
+        f"""
+        import dataclasses, io
+        CHOSEN = os.environ["MO" + "DEL"]
+        SETTINGS = dataclasses.make_dataclass("Settings", ["model"])(CHOSEN)
+        TABLE = {{"models": [CHOSEN], "lock": threading.Lock()}}
+
+        def helper():
+            return CHOSEN
+
+        @cached
+        def ask(pick, file):
+            return {model}
+
+        @eval_case(data=numbers(1), scorers=exact_match)
+        def task(n):
+            pick = (lambda: CHOSEN) if {model!r} == "pick()" else None
+            return ask(pick, io.StringIO(CHOSEN) if {model!r} == "file.read()" else None)
+        """,
+    )
+    for name in ("small", "large"):
+        project.cli("run", env={"MODEL": name})
+        assert project.results()[0]["output"] == name
+
+
+def test_a_change_at_the_end_of_a_long_chain_of_calls_is_noticed(project):
+    chain = "".join(f"def step{n}(x): return x and step{n + 1}(x)\n" for n in range(2000))
+    project.write("chain.py", chain + "def step2000(x): return 1")
+    write_eval(
+        project, "import chain\neval_case(chain.step0, data=numbers(1), scorers=exact_match)"
+    )
+    project.cli("run")
+    project.write("chain.py", chain + "def step2000(x): return 2")
+    assert "has changed" in project.cli("run", "--resume", "latest", exit=2).stderr

@@ -1,0 +1,50 @@
+"""A trial's trace and spend, into its record and back out of an earlier run's."""
+
+from dataclasses import replace
+
+import msgspec
+from msgspec import Raw
+
+from evaldeco.dsl.scope import TrialScope
+from evaldeco.dsl.trace import Trace, Usage
+from evaldeco.records.restoring import Classes, Unrestorable, recalled
+from evaldeco.records.rows import ABSENT, Spend, Trial
+from evaldeco.records.values import dump
+
+
+def record_effort(trial: Trial, scope: TrialScope) -> None:
+    trial.cache_hits = scope.cache_hits
+    if trace := scope.trace:
+        # Entry by entry, so that a huge one becomes an excerpt and the trace keeps its shape.
+        parts = {
+            name: [Raw(dump(each if name == "logs" else vars(each))) for each in list(entries)]
+            for name, entries in vars(trace).items()
+        }
+        trial.trace = Raw(msgspec.json.encode(parts)) if any(parts.values()) else ABSENT
+        trial.task_spend, trial.judge_spend = _spend(trace.usage), _spend(trace.judge_usage)
+
+
+def resume_trace(trial: Trial, scope: TrialScope, classes: Classes) -> Trace | Unrestorable | None:
+    """Let today's scorers read, and add to, what the task recorded in an earlier run."""
+    if not trial.trace:
+        return None
+    stored = recalled(trial.trace, classes, "trace")
+    if isinstance(stored, Unrestorable):
+        return stored
+    trace = msgspec.convert(stored, Trace)
+    scope.trace = trace if trial.scores else replace(trace, judge_usage=[])
+    return scope.trace
+
+
+def _spend(calls: list[Usage]) -> Spend | None:
+    if not calls:
+        return None
+    costs = [call.cost for call in calls if call.cost is not None]
+    return Spend(
+        calls=len(calls),
+        input_tokens=sum(call.input_tokens for call in calls),
+        output_tokens=sum(call.output_tokens for call in calls),
+        cached_tokens=sum(call.cached_tokens for call in calls),
+        cost=sum(costs) if len(costs) == len(calls) else None,
+        uncounted_calls=sum(not call.tokens_known for call in calls),
+    )
