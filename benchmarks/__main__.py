@@ -8,11 +8,11 @@ from pathlib import Path
 
 import click
 
-from benchmarks import table, targets
+from benchmarks import features, table, targets
 from benchmarks.environments import PEERS
 from benchmarks.tools import Bench
 
-GROUPS = {"targets": targets.CASES}
+GROUPS = {"targets": targets.CASES, "features": features.CASES}
 CASES = {case.__name__: case for group in GROUPS.values() for case in group}
 
 
