@@ -1,0 +1,28 @@
+"""Run trials in other processes, on this machine or across a Dask cluster.
+
+dispatch -> pool -> Dask -> relay -> worker
+the coordinator             a Dask worker, and the process that it starts for the run
+"""
+
+from contextlib import AbstractContextManager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from evaldeco.errors import EvaldecoError
+
+if TYPE_CHECKING:
+    from evaldeco.config import Project
+    from evaldeco.runner.backend import Backend
+    from evaldeco.session.session import RunRequest
+
+
+def dask_backend(
+    project: "Project", request: "RunRequest", workers: int | None, address: str | None
+) -> "AbstractContextManager[Backend]":
+    """On the cluster at `address`, or else on so many local `workers`. Any thread may exit it."""
+    if find_spec("distributed") is None:
+        flag = "--dask" if address else "--workers"
+        raise EvaldecoError(f"{flag} needs the dask extra: pip install 'evaldeco[dask]'.")
+    from evaldeco.cluster.backend import opened  # Not above: a worker's process needs no Dask.
+
+    return opened(project, request, workers, address)

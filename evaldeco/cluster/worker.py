@@ -1,0 +1,169 @@
+"""The process that runs a worker's trials. It talks to the coordinator on stdin and stdout."""
+
+import asyncio
+import gc
+import os
+import pickle
+import sys
+import threading
+import time
+from collections.abc import Callable, Generator
+from concurrent.futures import Future
+from contextlib import suppress
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import msgspec
+
+from evaldeco.cluster import messages as m
+from evaldeco.config import find_project
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.rows import Failure, Trial
+from evaldeco.records.runs import Selection
+from evaldeco.runner.caching import CallCache
+from evaldeco.runner.collection import Collected, collect
+from evaldeco.runner.failures import failure_from
+from evaldeco.runner.feed import Feed
+from evaldeco.runner.lanes import Lanes
+from evaldeco.runner.loop import run_on_new_loop
+from evaldeco.runner.rows import LiveRow
+from evaldeco.runner.tracing import capturing
+from evaldeco.runner.trial import Job
+
+EXIT_SECONDS = 0.3
+"""Once stdin closes, the time that the app's exit handlers get."""
+
+
+class _TicketedJob(Job):
+    ticket: int = 0
+
+
+class _Coordinator:
+    """Stands in for the sink, the rate limit and the cache, which a run has only one of."""
+
+    def __init__(self) -> None:
+        self.orders: SimpleQueue[m.Order | None] = SimpleQueue()
+        self._in, self._out = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+        self._writing = threading.Lock()
+        self._numbers = count()
+        self._questions: dict[int, Future[bytes | None]] = {}
+        self._warned = False
+        threading.Thread(target=self._listen, name="evaldeco_orders", daemon=True).start()
+
+    def tell(self, report: m.Report) -> None:
+        # Written by the thread that has the news: busy tasks would keep another one waiting.
+        line = b"\n" + m.line_of(report)
+        with self._writing, suppress(OSError):  # The run is over, and `_listen` will see it.
+            self._out.write(line)
+            self._out.flush()
+
+    def finished(self, job: Job, trial: Trial) -> None:
+        assert isinstance(job, _TicketedJob)
+        self.tell(m.Finished(job.ticket, trial))
+
+    def unscored(self, job: Job) -> None:
+        if isinstance(job, _TicketedJob) and job.trial:
+            self.tell(m.Unscored(job.ticket, job.trial))
+
+    def blocked(self, timeout: Failure) -> None:
+        self.tell(m.Blocked(timeout))
+
+    async def take_turn(self) -> None:
+        await asyncio.wrap_future(self._ask(m.AskTurn))
+
+    def load(self, key: str) -> Any:
+        pickled = self._ask(lambda question: m.AskCache(question, key)).result()
+        try:
+            return pickle.loads(pickled or b"")
+        except Exception as error:
+            raise KeyError(key) from error
+
+    def save(self, key: str, value: Any) -> None:
+        try:
+            self.tell(m.SaveCache(key, pickle.dumps(value)))
+        except Exception as error:
+            if not self._warned:
+                self._warned = True
+                print(f"evaldeco: a @cached result was not kept: {error!r}", file=sys.stderr)
+
+    def _ask(self, question: Callable[[int], m.Report]) -> Future[bytes | None]:
+        number = next(self._numbers)
+        answer = self._questions[number] = Future()
+        answer.set_running_or_notify_cancel()  # So that it cannot be cancelled under `_listen`.
+        self.tell(question(number))
+        return answer
+
+    def _listen(self) -> None:
+        try:
+            for line in self._in:
+                if isinstance(order := m.order_in(line), m.Reply):
+                    self._questions.pop(order.question).set_result(order.value)
+                else:
+                    self.orders.put(order)
+        except Exception as error:
+            self.tell(m.Refused(f"cannot read what it was sent: {error}"))
+        self.orders.put(None)
+        time.sleep(EXIT_SECONDS)
+        os._exit(0)
+
+
+def main() -> None:
+    coordinator = _Coordinator()
+    if not isinstance(load := coordinator.orders.get(), m.Load):
+        return
+    try:
+        collected = _collect(load)
+    except EvaldecoError as error:
+        coordinator.tell(m.Refused(f"cannot load the project:\n{error}"))
+        return
+    gc.freeze()
+    coordinator.tell(m.Ready())
+    with capturing():
+        run_on_new_loop(_run_evals(collected, coordinator))
+
+
+def _collect(load: m.Load) -> Collected:
+    """From the same paths as the coordinator, so that modules get the names its pickles use."""
+    root = Path(load.root).resolve()
+    paths = [path for each in load.paths if (path := (root / each).resolve()).exists()]
+    collected = collect(root, paths, find_project().defaults, Selection())
+    found = {plan.name: [scorer.name for scorer in plan.scorers] for plan in collected.plans}
+    for name, scorers in load.scorers.items():
+        if found.get(name) != scorers:
+            causes = "\n".join(error.message for error in collected.load_errors)
+            raise EvaldecoError(
+                causes or f"It declares no eval {name!r} with the scorers {', '.join(scorers)}."
+            )
+    return collected
+
+
+async def _run_evals(collected: Collected, coordinator: _Coordinator) -> None:
+    cache = CallCache(coordinator)
+    while isinstance(begin := await asyncio.to_thread(coordinator.orders.get), m.Begin):
+        [plan] = [each for each in collected.plans if each.name == begin.eval]
+        options = msgspec.structs.asdict(begin)
+        del options["eval"], options["cached"]
+        plan = replace(plan, settings=replace(plan.settings, **options))
+        collected.enter(plan)
+        feed, used_cache = Feed(_jobs(coordinator)), cache if begin.cached else None
+        await Lanes(plan, feed, coordinator, used_cache, coordinator.take_turn).run()
+
+
+def _jobs(coordinator: _Coordinator) -> Generator[Job, None, None]:
+    while isinstance(work := coordinator.orders.get(), m.Work):
+        try:
+            input, expected, metadata = pickle.loads(work.values)
+        except Exception as error:
+            row = work.result.position + 1
+            coordinator.tell(m.Refused(f"cannot unpickle row {row}: {failure_from(error)}"))
+        else:
+            live = LiveRow(input, expected, metadata, work.result)
+            yield _TicketedJob(live, work.number, work.trial, ticket=work.ticket)
+    if work is None:
+        coordinator.orders.put(None)
