@@ -85,7 +85,7 @@ class Evals:
         else:
             self._summary = plain_text([*run_report(run, None), *next_steps(run, None, "")])
 
-    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._summary:
             terminalreporter.section("evals")
             terminalreporter.line(self._summary.strip())

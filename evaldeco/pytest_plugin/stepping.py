@@ -8,7 +8,6 @@ from queue import SimpleQueue
 
 from evaldeco.records.rows import Failure
 from evaldeco.records.runs import Run
-from evaldeco.runner.caching import CallCache
 from evaldeco.runner.loop import run_on_new_loop
 from evaldeco.runner.plan import Plan
 from evaldeco.session.session import RunRequest, Session
@@ -62,10 +61,10 @@ class SteppedSession(Session):
             self.interrupt()
             raise
 
-    async def _execute_eval(self, plan: Plan, cache: CallCache | None) -> None:
+    async def _execute_eval(self, plan: Plan) -> None:
         """Each turn goes to the eval that pytest asks for, since plugins may reorder items."""
         if asked := await self._next_asked():
-            await super()._execute_eval(asked, cache)
+            await super()._execute_eval(asked)
             # The recorder takes up a change only after the rows that came before it.
             errors = list(self._load_errors)
             self._recorder.change(load_errors=errors)

@@ -91,6 +91,7 @@ class Changes:
         self._streaks = Counter({path: self._streaks[path] + 1 for path in changed})
         self._saved_in_run = {path: self.now[path] for path in changed if path in self.now}
         self._accept(written)
+        self._scope.forget_scratch(run)
         self._run = None
         return doubtful
 

@@ -54,6 +54,11 @@ class Scope:
         self._considered |= new
         self.inputs.update(filter(self._may_be_input, new))
 
+    def forget_scratch(self, footprint: Footprint) -> None:
+        """Files that a run made, read and removed would pile up from run to run."""
+        self.inputs -= {path for path in footprint.writes if not os.path.exists(path)}
+        self._considered = set(self.inputs)
+
     def matters(self, path: str) -> bool:
         """Whether a change to a watched file could change a result."""
         return self.unseen or path in self.inputs or path.endswith(".py") or declares_evals(path)
@@ -97,6 +102,5 @@ class Scope:
             return ".git" not in path.relative_to(self.root).parts
         installed = sys.prefix != sys.base_prefix and path.is_relative_to(sys.prefix)
         hidden = any(up.name[:1] == "." and not self.root.is_relative_to(up) for up in path.parents)
-        return not (
-            installed or hidden or name.startswith(_SYSTEM) or name == tempfile.gettempdir()
-        )
+        busy_folder = path in (Path.home(), Path(tempfile.gettempdir()), *self.root.parents)
+        return not (installed or hidden or busy_folder or f"{name}/".startswith(_SYSTEM))

@@ -70,6 +70,11 @@ class Watcher:
         self._wake.set()
         self._thread.join()
 
+    @property
+    def stopped(self) -> bool:
+        """It was closed, or it cannot go on and `state.problem` says why."""
+        return self._stopping.is_set()
+
     def pause(self) -> None:
         """Changes wait until `resume`. A run in progress finishes."""
         self._update(paused=True)
@@ -98,11 +103,6 @@ class Watcher:
         finally:
             self._notifications.close()
             self._stopping.set()
-
-    @property
-    def stopped(self) -> bool:
-        """It cannot go on, and `state.problem` says why; or it was closed."""
-        return self._stopping.is_set()
 
     def _run(self, causes: Collection[str]) -> None:
         if self.state.runs:
@@ -152,6 +152,8 @@ class Watcher:
         earlier = None
         while not self.stopped:
             if not earlier:
+                if self._wake.is_set() and not self._asked.is_set():
+                    self._stopping.wait(self._scan_seconds)  # A busy log must not take a core.
                 self._wake.wait(max(RESCAN_SECONDS, 100 * self._scan_seconds))
             elif not self._asked.is_set():
                 self._stopping.wait(QUIET_SECONDS)

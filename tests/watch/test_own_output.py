@@ -86,3 +86,12 @@ def test_a_client_that_asks_for_the_platform_does_not_make_every_file_count(benc
     bench.rests_at(1)
     bench.write("README.md", "Notes")
     bench.rests_at(1)
+
+
+def test_folders_that_everything_writes_to_are_no_inputs(bench):
+    bench.task("[os.listdir(each) for each in ('..', '/proc') if os.path.isdir(each)]")
+    bench.start()
+    bench.rests_at(1)
+    (bench.project.root.parent / "another_project").mkdir()
+    bench.project.cli("list")  # One more process.
+    bench.rests_at(1)
