@@ -1,6 +1,7 @@
 """Find the project that a folder belongs to, and read its config."""
 
 import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,13 +100,18 @@ def _parse(file: Path) -> Any:
 
 
 def _execute(file: Path) -> Any:
+    from evaldeco.runner.bytecode import keep_imports_fresh
     from evaldeco.runner.failures import load_error_from
 
+    keep_imports_fresh()
+    sys.path.insert(0, str(file.parent))
     names: dict[str, Any] = {"__file__": str(file), "__name__": "evaldeco_config"}
     try:
         exec(compile(file.read_bytes(), file, "exec"), names)
     except Exception as error:
         raise EvaldecoError(load_error_from(error, short_path(file)).message) from error
+    finally:
+        sys.path.remove(str(file.parent))
     return names.get("config")
 
 

@@ -1,4 +1,4 @@
-"""Import a user's file once, under its real name, from the text that is on disk now."""
+"""Import a user's file once, under its real name."""
 
 import os
 import sys
@@ -9,29 +9,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 
 from evaldeco.errors import EvaldecoError, short_path
-from evaldeco.runner.failures import is_users_file
-
-
-class _FreshLoader(machinery.SourceFileLoader):
-    """Python compares whole seconds and sizes, so a quick edit would run the old bytecode."""
-
-    def get_code(self, fullname: str) -> CodeType | None:
-        with suppress(OSError):
-            bytecode = util.cache_from_source(self.path)
-            if os.stat(bytecode).st_mtime_ns <= os.stat(self.path).st_mtime_ns:
-                os.remove(bytecode)
-        return super().get_code(fullname)
-
-
-def _fresh_finder(folder: str) -> machinery.FileFinder:
-    if not is_users_file(os.path.join(os.path.abspath(folder), "")) or not os.path.isdir(folder):
-        raise ImportError
-    return machinery.FileFinder(
-        folder,
-        (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
-        (_FreshLoader, machinery.SOURCE_SUFFIXES),
-        (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
-    )
+from evaldeco.runner.bytecode import FreshLoader, keep_imports_fresh
 
 
 class Importer:
@@ -41,11 +19,7 @@ class Importer:
         self._roots = [folder for folder in (root / "src", root) if folder.is_dir()]
         self._folder: Path | None = None
         self._set_aside: dict[Path, dict[str, ModuleType]] = {}
-        if _fresh_finder not in sys.path_hooks:
-            sys.path_hooks.insert(0, _fresh_finder)
-        for folder in list(sys.path_importer_cache):
-            if is_users_file(os.path.join(folder, "")):
-                del sys.path_importer_cache[folder]
+        keep_imports_fresh()
         sys.path[:0] = map(str, self._roots)
 
     def load(self, file: Path) -> None:
@@ -116,7 +90,7 @@ class Importer:
         return folder
 
     def _execute(self, name: str, file: Path) -> None:
-        loader = _FreshLoader(name, str(file))
+        loader = FreshLoader(name, str(file))
         spec = util.spec_from_file_location(name, file, loader=loader)
         assert spec is not None
         module = sys.modules[name] = util.module_from_spec(spec)

@@ -79,16 +79,16 @@ def test_a_decorated_module_that_a_sibling_imports_is_one_eval(project):
     assert names(project) == ["app", "sibling"]
 
 
-def test_a_quick_edit_of_the_same_size_is_not_hidden_by_bytecode(project):
+@pytest.mark.parametrize("config", ["config = {}", "import helper; config = {}"])
+def test_an_edit_of_the_same_size_and_second_is_not_hidden_by_bytecode(project, config):
     helper = project.write("helper.py", "def answer(n): return 1")
+    edited = project.write("next.txt", "def answer(n): return 2")
+    os.utime(edited, ns=(helper.stat().st_atime_ns, helper.stat().st_mtime_ns))
+    project.write("evaldeco.config.py", config)
     project.write("a.eval.py", "from helper import answer" + an_eval("a", "answer"))
     assert project.json("run", "--json")["score"] == 1
-    # The same whole second as the first text, which is all that Python's own check sees.
-    second = helper.stat().st_mtime_ns // 10**9 * 10**9
-    [bytecode] = project.root.glob("__pycache__/helper.*")
-    helper.write_text("def answer(n): return 2")
-    os.utime(bytecode, ns=(second + 1000, second + 1000))
-    os.utime(helper, ns=(second + 2000, second + 2000))
+    assert list(project.root.glob("__pycache__/helper.*"))
+    edited.replace(helper)
     assert project.json("run", "--json")["score"] == 0
 
 
