@@ -3,6 +3,7 @@
 import asyncio
 import threading
 import time
+from collections.abc import AsyncGenerator
 from contextvars import copy_context
 from queue import SimpleQueue
 
@@ -61,15 +62,13 @@ class SteppedSession(Session):
             self.interrupt()
             raise
 
-    async def _execute_eval(self, plan: Plan) -> None:
-        """Each turn goes to the eval that pytest asks for, since plugins may reorder items."""
-        if asked := await self._next_asked():
-            await super()._execute_eval(asked)
-            # The recorder takes up a change only after the rows that came before it.
-            errors = list(self._load_errors)
-            self._recorder.change(load_errors=errors)
-            while self.run.load_errors is not errors and not self.interrupted:
-                await asyncio.sleep(POLL_SECONDS)
+    async def turns(self) -> AsyncGenerator[Plan, None]:
+        """Each goes to the eval that pytest asks for, since plugins may reorder items."""
+        while len(self._done) < len(self.request.collected.plans) and (
+            asked := await self._next_asked()
+        ):
+            yield asked
+            self.flush()
             if not self.interrupted:
                 self._done.add(asked.name)
 

@@ -68,7 +68,7 @@ class Recorder:
         self._ledgers, self._database, self._on_failure = ledgers, database, on_failure
         self._unscored: deque[tuple[str, RowResult]] = deque()
         self._changes: deque[dict[str, Any]] = deque([{}])
-        self._backlog = 0
+        self._backlog = self._flushes_begun = self._flushes_ended = 0
         self._began = perf_counter()
         self._failure: BaseException | None = None
         self._wake, self._room, self._opened, self._closed = (threading.Event() for _ in range(4))
@@ -91,6 +91,12 @@ class Recorder:
 
     def change(self, **fields: Any) -> None:
         self._changes.append(fields)
+
+    def flush(self) -> None:
+        wanted = self._flushes_begun + 1
+        while self._flushes_ended < wanted and not self._closed.is_set():
+            self._wake.set()
+            self._closed.wait(0.002)
 
     def finish(self, **fields: Any) -> Run:
         duration_ms = round((perf_counter() - self._began) * 1000)
@@ -125,8 +131,10 @@ class Recorder:
                 opening = open_writer(self._database, self.run.run_id)
                 writer = await stack.enter_async_context(opening)
             while True:
+                self._flushes_begun += 1
                 if (batch := self._next_batch()) and writer:
                     await writer.write(batch)
+                self._flushes_ended += 1
                 self._opened.set()
                 if self.run.finished_at:
                     return

@@ -3,8 +3,8 @@
 import asyncio
 import os
 import threading
-from collections.abc import Awaitable, Callable, Generator, Iterator
-from contextlib import closing, suppress
+from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
+from contextlib import aclosing, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -112,13 +112,23 @@ class Session:
         self._recorder.start()
 
     async def execute(self) -> None:
-        request = self.request
+        early_stop = self.request.early_stop
         with capturing():
-            for plan in request.collected.plans:
-                if self.interrupted or (request.early_stop and request.early_stop.certain):
-                    break
-                await self._execute_eval(plan)
+            async with aclosing(self.turns()) as turns:
+                async for plan in turns:
+                    if self.interrupted or (early_stop and early_stop.certain):
+                        break
+                    await self._execute_eval(plan)
         self._finished = not self.interrupted
+
+    async def turns(self) -> AsyncGenerator[Plan, None]:
+        """The evals in the order to run them. It is resumed when the one it gave has ended."""
+        for plan in self.request.collected.plans:
+            yield plan
+
+    def flush(self) -> None:
+        """Wait until `run` counts every row that has finished."""
+        self._recorder.flush()
 
     def interrupt(self) -> None:
         """From any thread or signal handler."""
