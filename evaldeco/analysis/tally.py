@@ -89,6 +89,7 @@ class Tally:
     def totals(self) -> Totals:
         counts = self._counts
         stats = {tally.scorer.name: tally.stats() for tally in self._by_scorer}
+        causes = sorted(self._causes.items(), key=lambda c: (-c[1], self._examples[c[0]][0]))
         return Totals(
             score=mean(each.mean for each in stats.values()),
             total_tests=counts["ok"] + counts["failed"] + counts["error"],
@@ -98,7 +99,7 @@ class Tally:
             stats=stats,
             error_groups=[
                 ErrorGroup(cause[0], count, *self._examples[cause][1:])
-                for cause, count in self._causes.most_common(MAX_ERROR_GROUPS)
+                for cause, count in causes[:MAX_ERROR_GROUPS]
             ],
             latency_ms=_latency(self._durations),
             task_spend=self._task_spend.total(),

@@ -61,11 +61,14 @@ def run_and_report(
     session, display = Session(request), ExitStack()
     ending = threading.Lock()
 
-    def end() -> Exit:
+    def end(failure: EvaldecoError | None = None) -> Exit:
         ending.acquire()  # Never released: whoever comes second waits for the process to exit.
         display.close()
         try:
-            code = _report(session, session.conclude(), audience)
+            run = session.conclude()
+            if failure:
+                raise failure
+            code = _report(session, run, audience)
         except EvaldecoError as error:
             complain(f"{error}{_saved_so_far(session.run, audience)}")
             code = Exit.NO_ANSWER
@@ -94,9 +97,11 @@ def run_and_report(
     with handling(interrupt, signal.SIGINT, signal.SIGTERM):
         session.start()
         display.enter_context(showing_progress(lambda: _reading(session), sys.stderr))
-        run_on_new_loop(session.execute())
-        code = end()
-    sys.exit(code)
+        try:
+            run_on_new_loop(session.execute())
+        except EvaldecoError as error:
+            sys.exit(end(error))
+        sys.exit(end())
 
 
 def _reading(session: Session) -> Reading | None:

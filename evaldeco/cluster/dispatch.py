@@ -186,7 +186,7 @@ class Dispatcher:
 
     def _blamed(self, ticket: _Ticket, how: str) -> Trial:
         message = f"this row stopped each worker that ran it, even with no other row there: {how}"
-        zeros: dict[str, float | None] = {scorer.name: 0.0 for scorer in self._plan.scorers}
+        zeros = self._plan.crash_scores()
         failure = Failure("WorkerLost", message, self._plan.definition.place)
         return Trial(NULL, 0, zeros, ticket.job.number, failure, attempts=ticket.losses)
 

@@ -53,7 +53,6 @@ class _Coordinator:
         self._writing = threading.Lock()
         self._numbers = count()
         self._questions: dict[int, Future[bytes | None]] = {}
-        self._warned = False
         threading.Thread(target=self._listen, name="evaldeco_orders", daemon=True).start()
 
     def tell(self, report: m.Report) -> None:
@@ -85,12 +84,7 @@ class _Coordinator:
             raise KeyError(key) from error
 
     def save(self, key: str, value: Any) -> None:
-        try:
-            self.tell(m.SaveCache(key, pickle.dumps(value)))
-        except Exception as error:
-            if not self._warned:
-                self._warned = True
-                print(f"evaldeco: a @cached result was not kept: {error!r}", file=sys.stderr)
+        self.tell(m.SaveCache(key, pickle.dumps(value)))
 
     def _ask(self, question: Callable[[int], m.Report]) -> Future[bytes | None]:
         number = next(self._numbers)

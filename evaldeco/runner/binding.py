@@ -111,7 +111,8 @@ class BoundTask:
                     f"{self._label} has no parameter {name!r} for its params."
                     f"{suggest(name, declared)}"
                 )
-        if next(iter(self.parameters), None) in ("self", "cls"):
+        is_method = next(iter(self.parameters), None) in ("self", "cls")
+        if is_method and len(self._required) > 1:  # Otherwise the input is the instance.
             raise EvaldecoError(
                 f"{self._label} is a method without an instance. "
                 "Register a bound one: eval_case(instance.method)."

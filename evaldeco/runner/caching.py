@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from hashlib import blake2b
@@ -20,9 +21,19 @@ class Results(Protocol):
 class CallCache:
     def __init__(self, results: Results) -> None:
         self.load = results.load
-        self.save = results.save
+        self._save = results.save
+        self._warned = False
         self._functions: dict[Callable[..., Any], tuple[str, inspect.Signature]] = {}
         self._lock = threading.Lock()
+
+    def save(self, key: str, value: Any) -> None:
+        """A result that cannot be kept is still a result, so this never fails the call."""
+        try:
+            self._save(key, value)
+        except Exception as error:
+            if not self._warned:
+                self._warned = True
+                print(f"evaldeco: a @cached result was not kept: {error!r}", file=sys.stderr)
 
     def key(self, function: Callable[..., Any], args: Any, kwargs: Any, scope: TrialScope) -> str:
         with self._lock:

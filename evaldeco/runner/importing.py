@@ -4,9 +4,9 @@ import os
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from importlib import import_module, machinery, util
+from importlib import import_module, util
 from pathlib import Path
-from types import CodeType, ModuleType
+from types import ModuleType
 
 from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.runner.bytecode import FreshLoader, keep_imports_fresh

@@ -64,6 +64,7 @@ class Lanes:
         self._concurrency = plan.settings.concurrency
         self._feed, self._sink, self._cache = feed, sink, cache
         self._loop = asyncio.get_running_loop()
+        self._loop_thread = threading.get_ident()
         self._context = copy_context()
         self._lanes: list[_Lane] = []
         self._idle: list[_Lane] = []
@@ -246,7 +247,10 @@ class Lanes:
             failure = timeout_failure(timeout, _running(carrier))
             self._start_thread(self._work)
         else:
-            failure = timeout_failure(timeout, _awaiting(carrier.get_coro()))
+            coroutine: Any = carrier.get_coro()
+            blocking = coroutine and coroutine.cr_running
+            stack = _running(self._loop_thread) if blocking else _awaiting(coroutine)
+            failure = timeout_failure(timeout, stack)
             self._uncancelled.append((perf_counter() + max(timeout, BLOCKED_LOOP_SECONDS), failure))
             self._on_loop(carrier.cancel)
             self._on_loop(self._uncancelled.clear)

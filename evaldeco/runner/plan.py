@@ -10,6 +10,7 @@ from typing import Any
 from evaldeco.dsl.registry import EvalCase, name_of
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.restoring import classes_in
+from evaldeco.records.rows import TrialScores
 from evaldeco.records.runs import EvalDefinition, LoadError, ScorerInfo
 from evaldeco.records.values import canonical, encodable
 from evaldeco.runner.binding import IMMUTABLE, BoundTask
@@ -30,6 +31,10 @@ class Plan:
     @property
     def name(self) -> str:
         return self.definition.name
+
+    def crash_scores(self) -> TrialScores:
+        """0 from every scorer, so that a crash never raises a mean."""
+        return {scorer.name: 0.0 for scorer in self.scorers}
 
     @cached_property
     def classes(self) -> dict[str, type]:

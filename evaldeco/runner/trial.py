@@ -123,7 +123,7 @@ class TrialRunner:
         if error is None:
             trial = Trial(Raw(dump(output)), duration_ms, {}, job.number, attempts=attempt)
         else:
-            zeros: dict[str, float | None] = {scorer.name: 0.0 for scorer in self._plan.scorers}
+            zeros = self._plan.crash_scores()
             trial = Trial(NULL, duration_ms, zeros, job.number, _failure(error), attempts=attempt)
         if scope.trace or scope.cache_hits:
             record_effort(trial, scope)

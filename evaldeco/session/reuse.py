@@ -115,7 +115,7 @@ def rescoring_jobs(source: StoredRun, plan: Plan, sink: Sink) -> Iterator[Job]:
         for trial in stored.trials:
             job = Job(row, trial.number, _keeping(trial, set()))
             if job.trial and trial.error:
-                job.trial.scores = {scorer.name: 0.0 for scorer in plan.scorers}
+                job.trial.scores = plan.crash_scores()
                 sink.finished(job, job.trial)
             else:
                 yield job

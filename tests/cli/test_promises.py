@@ -164,6 +164,7 @@ def test_a_hung_task_times_out_and_costs_no_concurrency(project, kind, hang):
 def test_an_async_task_that_blocks_the_loop_for_good_ends_the_run(project):
     write_eval(project, STALLING.format(**STALLS["blocked loop"]))
     done = project.cli("run", "--timeout", "0.5", env={"STALL": "1"}, exit=130)
+    assert done.stderr.startswith("app.eval.py:")
     assert "blocked the event loop" in done.stderr and "--resume" in done.stdout
 
 
