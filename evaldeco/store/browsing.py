@@ -120,13 +120,16 @@ class StoredRows:
     def matching(self, text: str) -> set[int]:
         """The positions of rows with this text in an id, value or error, whatever its case."""
         stored = msgspec.json.encode(text).decode()[1:-1]
-        like, pattern = _containing(stored)
+        test, patterns = _containing(stored)
+
+        def within(*values: str) -> str:
+            return f"({' OR '.join(map(test.format, values))})"
 
         def in_trial(trial: str, path: str) -> str:
-            return (
-                f"json_quote(json_extract({trial}, '{path}.output')) {like}"
-                f" OR json_extract({trial}, '{path}.error') {like}"
-                f" OR json_extract({trial}, '{path}.scorer_errors') {like}"
+            return within(
+                f"json_quote(json_extract({trial}, '{path}.output'))",
+                f"json_extract({trial}, '{path}.error')",
+                f"json_extract({trial}, '{path}.scorer_errors')",
             )
 
         # `trials` also holds keys and timings, so a hit there is checked against what people see.
@@ -135,9 +138,9 @@ class StoredRows:
             if self._record.definition.trials == 1
             else f"EXISTS (SELECT 1 FROM json_each(trials) WHERE {in_trial('value', '$')})"
         )
-        places = [f"{column} {like}" for column in ("row_id", "input", "expected", "metadata")]
-        condition = " OR ".join([*places, f"(trials {like} AND ({in_trials}))"])
-        return {position for (position,) in self._select("position", condition, pattern)}
+        in_row = within("row_id", "input", "expected", "metadata")
+        condition = f"{in_row} OR ({within('trials')} AND {in_trials})"
+        return {position for (position,) in self._select("position", condition, *patterns)}
 
     def sightings(self, row: RowResult, limit: int) -> list[Sighting]:
         """The row in the `limit` runs of this eval nearest to this one, oldest first."""
@@ -177,14 +180,19 @@ class StoredRows:
         )
 
 
-def _containing(text: str) -> tuple[str, str]:
-    """An SQL test and its pattern. LIKE is the quicker, but ignores case in ASCII only."""
+def _containing(text: str) -> tuple[str, list[str]]:
+    """An SQL test of `{0}`, and its patterns. LIKE is quicker, but ignores case in ASCII only."""
     if all(char.isascii() or char.lower() == char.upper() for char in text):
         escaped = "".join(f"!{char}" if char in "%_!" else char for char in text)
-        return "LIKE ?2 ESCAPE '!'", f"%{escaped}%"
+        return "{0} LIKE ?2 ESCAPE '!'", [f"%{escaped}%"]
 
-    def either_case(char: str) -> str:
-        cases = {each for each in (char, char.lower(), char.upper()) if len(each) == 1}
-        return f"[{''.join(cases)}]" if len(cases) > 1 or char in "*?[" else char
+    def cases(char: str) -> list[str]:
+        return sorted({each for each in (char, char.lower(), char.upper()) if len(each) == 1})
 
-    return "GLOB ?2", f"*{''.join(map(either_case, text))}*"
+    def any_of(chars: list[str]) -> str:
+        return f"[{''.join(chars)}]" if len(chars) > 1 or chars[0] in "*?[" else chars[0]
+
+    # A pattern for each case of the first letter, since one that begins with a set is slow.
+    rest = "".join(any_of(cases(char)) for char in text[1:])
+    patterns = [f"*{any_of([first])}{rest}*" for first in cases(text[0])]
+    return " OR ".join(f"{{0}} GLOB ?{2 + at}" for at in range(len(patterns))), patterns

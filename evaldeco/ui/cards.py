@@ -1,6 +1,6 @@
 """A row made ready to show: by itself, or beside its counterpart in another run."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,10 +9,12 @@ from evaldeco.analysis.compare import EvalChange, RowChange, telling_trials
 from evaldeco.analysis.grading import grade_row
 from evaldeco.analysis.outcomes import Move, move_between
 from evaldeco.analysis.word_diff import Piece, answer_diff, word_diff
-from evaldeco.records.rows import Grade, RowResult, Trial
+from evaldeco.records.rows import Failure, Grade, RowResult, Trial
 from evaldeco.records.runs import ScorerInfo
 from evaldeco.records.source import RunData, scores_json
-from evaldeco.ui.values import decoded, text_of
+from evaldeco.ui.values import TEXT_LIMIT, decoded, text_of
+
+Diff = Callable[[str, str], tuple[list[Piece], list[Piece]]]
 
 
 class Passage(NamedTuple):
@@ -21,8 +23,8 @@ class Passage(NamedTuple):
     """text, data or error. It tells "4" from 4."""
 
     @property
-    def length(self) -> int:
-        return sum(len(piece.text) for piece in self.pieces)
+    def text(self) -> str:
+        return "".join(piece.text for piece in self.pieces)
 
 
 @dataclass(frozen=True)
@@ -37,21 +39,15 @@ class RowCard:
     def grade(self) -> Grade:
         return grade_row(self.scorers, self.row)
 
-    @property
-    def answer(self) -> tuple[str, str]:
-        error = self.trial.error
-        return (text_of(str(error)), "error") if error else _read(decoded(self.trial.output))
+    @cached_property
+    def answer(self) -> Any:
+        return self.trial.error or decoded(self.trial.output)
 
     @property
     def beside_expected(self) -> tuple[Passage, Passage | None]:
-        text, kind = self.answer
         if not self.row.expected:
-            return Passage([Piece(text)], kind), None
-        wanted, wanted_kind = _read(decoded(self.row.expected))
-        ours, theirs = (
-            ([Piece(text)], [Piece(wanted)]) if kind == "error" else answer_diff(text, wanted)
-        )
-        return Passage(ours, kind), Passage(theirs, wanted_kind)
+            return _passage(self.answer), None
+        return _marked(self.answer, decoded(self.row.expected), answer_diff, TEXT_LIMIT)
 
 
 @dataclass(frozen=True)
@@ -66,14 +62,13 @@ class PairCard:
         before, after = self.has_outputs
         return self.after.row if after else self.before.row if before else None
 
-    @property
-    def passages(self) -> list[Passage | None]:
+    def passages(self, limit: int = TEXT_LIMIT) -> Sequence[Passage | None]:
         """None for a side that is a baseline file."""
-        (old, old_kind), (new, new_kind) = self.before.answer, self.after.answer
-        comparable = all(self.has_outputs) and "error" not in (old_kind, new_kind)
-        pieces = word_diff(old, new) if comparable else ([Piece(old)], [Piece(new)])
-        sides = zip(pieces, (old_kind, new_kind), self.has_outputs, strict=True)
-        return [Passage(each, kind) if known else None for each, kind, known in sides]
+        answers = self.before.answer, self.after.answer
+        if all(self.has_outputs):
+            return _marked(*answers, word_diff, limit)
+        sides = zip(answers, self.has_outputs, strict=True)
+        return [_passage(answer, limit) if known else None for answer, known in sides]
 
 
 def row_card(row: RowResult, scorers: Sequence[ScorerInfo], move: Move | None = None) -> RowCard:
@@ -101,5 +96,24 @@ def changed_rows(change: EvalChange) -> dict[str, list[RowChange]]:
     return {"broke": change.broken_rows, "fixed": fixed}
 
 
-def _read(value: Any) -> tuple[str, str]:
-    return text_of(value), "text" if isinstance(value, str) else "data"
+def _passage(value: Any, limit: int = TEXT_LIMIT) -> Passage:
+    if isinstance(value, Failure):
+        return Passage([Piece(text_of(str(value), limit))], "error")
+    return Passage([Piece(text_of(value, limit))], "text" if isinstance(value, str) else "data")
+
+
+def _marked(one: Any, other: Any, diff: Diff, limit: int) -> tuple[Passage, Passage]:
+    left, right = _passage(one, limit), _passage(_in_order_of(one, other), limit)
+    if "error" in (left.kind, right.kind):
+        return left, right
+    pieces = diff(left.text, right.text)
+    return Passage(pieces[0], left.kind), Passage(pieces[1], right.kind)
+
+
+def _in_order_of(model: Any, value: Any) -> Any:
+    """Keys in another order are no difference."""
+    if isinstance(model, dict) and isinstance(value, dict):
+        return {k: _in_order_of(model.get(k), value[k]) for k in model | value if k in value}
+    if isinstance(model, list) and isinstance(value, list):
+        return [*map(_in_order_of, model, value), *value[len(model) :]]
+    return value

@@ -11,6 +11,8 @@ from evaldeco.ui.visit import Visit
 
 ROWS_LISTED = 20
 RUNS_OFFERED = 1000
+TEXT_LIMIT = 4000
+"""Of each output here. The row's own page shows more."""
 
 
 def compare(visit: Visit) -> dict[str, Any]:
@@ -51,4 +53,4 @@ def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:
         shown = rows[skip : skip + page.size - len(cards)]
         cards += [(change, pair_card(change, row, *sides)) for row in shown]
         skip = max(skip - len(rows), 0)
-    return {"counts": counts, "tab": tab, "page": page, "cards": cards}
+    return {"counts": counts, "tab": tab, "page": page, "cards": cards, "text_limit": TEXT_LIMIT}

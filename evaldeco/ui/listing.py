@@ -18,14 +18,6 @@ T = TypeVar("T")
 
 SEARCH_LIMIT = 500
 NO_VALUE = "(none)"
-TAB_LABELS = {
-    "all": "All",
-    "broke": "Broke",
-    "fixed": "Fixed",
-    "failing": "Still failing",
-    "errors": "Errors",
-    "flaky": "Flaky",
-}
 
 
 class Filters(NamedTuple):
@@ -126,6 +118,13 @@ class Listing:
 def listing_of(visit: Visit, run: Run, eval_name: str, baseline: Run | None) -> Listing | None:
     index = visit.index(run, eval_name, baseline)
     return Listing(visit, run, eval_name, baseline, index) if index else None
+
+
+def tab_labels(baseline: Run | None, eval_name: str) -> dict[str, str]:
+    labels = {tab: tab.capitalize() for tab in TABS}
+    if baseline and baseline.eval(eval_name):
+        return labels | {"failing": "Still failing"}
+    return {tab: label for tab, label in labels.items() if tab not in ("broke", "fixed")}
 
 
 def group_name(text: str) -> str:

@@ -31,6 +31,7 @@ def home(visit: Visit) -> dict[str, Any]:
     baseline = visit.baseline(latest)
     comparison = visit.comparison(baseline, latest)
     page = visit.page(browsing.run_count(history, versions=versions), RUNS_LISTED)
+    lines = _eval_lines(recent, comparison.evals if comparison else [])
     listed = recent
     if versions or page.start:
         listed = history.runs(RUNS_LISTED, versions=versions, offset=page.start)
@@ -39,7 +40,8 @@ def home(visit: Visit) -> dict[str, Any]:
         "baseline": baseline,
         "choices": baseline_choices(visit),
         "comparison": comparison,
-        "evals": _eval_lines(recent, comparison.evals if comparison else []),
+        "evals": lines,
+        "spenders": _spenders([line.record for line in lines]),
         "runs": listed,
         "page": page,
         "versions": versions,
@@ -74,7 +76,15 @@ def evaluation(visit: Visit) -> dict[str, Any]:
     return {
         "record": visit.run(every[0]).eval_named(name),
         "runs": runs,
+        "spenders": _spenders([run.eval_named(name) for run in runs]),
         "charts": [(each, score_chart(runs[::-1], name, each.name)) for each in scorers.values()],
         "page": page,
         "versions": versions,
     }
+
+
+def _spenders(records: list[EvalRecord]) -> list[str]:
+    """Which of the columns for cost would have anything in them."""
+    task = any(record.totals.task_spend for record in records)
+    judge = any(record.totals.judge_spend for record in records)
+    return ["task"] * task + ["judge"] * judge

@@ -14,7 +14,7 @@ from evaldeco.records.rows import Grade, RowResult
 from evaldeco.records.runs import EvalDefinition, EvalRecord, Run
 from evaldeco.store.browsing import Sighting
 from evaldeco.ui.cards import PairCard, RowCard, row_card
-from evaldeco.ui.listing import TAB_LABELS, Filters, Listing, listing_of
+from evaldeco.ui.listing import Filters, Listing, listing_of, tab_labels
 from evaldeco.ui.run_page import ROWS_LISTED
 from evaldeco.ui.visit import Visit
 
@@ -65,9 +65,7 @@ def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
         "trials": [row_card(msgspec.structs.replace(row, trials=[t]), scorers) for t in row.trials],
         "pair": _beside_baseline(listing, card) if listing else None,
         "neighbours": _neighbours(listing, filters, position) if listing else None,
-        "tab": TAB_LABELS[filters.tab]
-        if filters.tab in ("broke", "fixed", "errors", "flaky")
-        else "",
+        "tab": tab_labels(baseline, record.name).get(filters.tab),
         "events": _events(visit.rows(run, record.name).sightings(row, RUNS_SEARCHED), run),
     }
 

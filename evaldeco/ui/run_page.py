@@ -3,10 +3,11 @@
 from typing import Any
 
 from evaldeco.analysis.compare import Comparison
+from evaldeco.analysis.row_index import Group
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.store import browsing
 from evaldeco.ui.cards import row_card
-from evaldeco.ui.listing import TAB_LABELS, Filters, listing_of
+from evaldeco.ui.listing import NO_VALUE, Filters, listing_of, tab_labels
 from evaldeco.ui.visit import Visit
 
 ROWS_LISTED = 50
@@ -62,22 +63,23 @@ def _table(visit: Visit, run: Run, record: EvalRecord, baseline: Run | None) -> 
     keys = (listing.keys() if listing else None) or []
     key = filters.by or next(iter(keys), "")
     groups = (listing.groups(key) if listing and key else None) or []
-    compared = bool(baseline and baseline.eval(record.name))
     return {
         "filters": filters,
-        "compared": compared,
-        "tabs": TAB_LABELS if compared else _tabs_without_baseline(),
+        "tabs": tab_labels(baseline, record.name),
         "counts": selected.counts if selected else {},
         "page": page,
         "cards": cards,
         "histogram": listing.index.histogram if listing else None,
         "keys": keys,
         "key": key,
-        "groups": groups[:GROUPS_LISTED],
+        "groups": _in_order(groups[:GROUPS_LISTED]),
         "more_groups": len(groups[GROUPS_LISTED:]),
     }
 
 
-def _tabs_without_baseline() -> dict[str, str]:
-    tabs = {tab: label for tab, label in TAB_LABELS.items() if tab not in ("broke", "fixed")}
-    return tabs | {"failing": "Failing"}
+def _in_order(groups: list[Group]) -> list[Group]:
+    """Numbers by their value. Anything else stays largest first."""
+    try:
+        return sorted(groups, key=lambda group: float(group.value.replace(NO_VALUE, "inf")))
+    except ValueError:
+        return groups

@@ -106,10 +106,10 @@ def _sections(index: RowIndex) -> Iterator[Section]:
         "Fixed": [row.after.position for row in moved["fixed"]],
         "Errors": tabs["errors"],
         "Still failing" if index.change else "Failing": tabs["failing"],
-        "Other rows": tabs["all"],
+        "All rows": tabs["all"],
     }
     taken: set[int] = set()
     for title, positions in candidates.items():
         if fresh := [at for at in positions if at not in taken]:
             taken.update(fresh)
-            yield Section(title, fresh)
+            yield Section(title if fresh == positions else f"{title}, less those above", fresh)

@@ -55,6 +55,7 @@ def environment(*, standalone: bool) -> Environment:
         "passes": passes,
         "misses_min_score": misses_min_score,
         "headline": verdicts.headline,
+        "reason": verdicts.reason,
         "gravest": verdicts.gravest,
         "stylesheets": STYLESHEETS,
         "row_counts": verdicts.row_counts,

@@ -1,5 +1,6 @@
 """Users' stored values as people read them: text, labelled fields, or the turns of a chat."""
 
+import re
 from typing import Any, Literal, NamedTuple
 
 import msgspec
@@ -12,7 +13,9 @@ TEXT_LIMIT = 20_000
 _LAID_OUT_BYTES = 500_000
 _LAID_OUT_ITEMS = 200
 _LAID_OUT_DEPTH = 4
-_LINE_WIDTH = 72
+_LINE_WIDTH = 52
+_HALF_A_WORD_AT_END = re.compile(r" \S{0,10}$")
+_HALF_A_WORD_AT_START = re.compile(r"^\S{0,10} ")
 _BRACKETS = {"tuple": "()", "set": "{}", "frozenset": "{}", "numpy": "[]"}
 
 
@@ -37,9 +40,9 @@ def limited(text: str, limit: int = TEXT_LIMIT) -> str:
     return text[: limit // 2] + gap + text[-limit // 2 :]
 
 
-def text_of(value: Any) -> str:
+def text_of(value: Any, limit: int = TEXT_LIMIT) -> str:
     """Text as it is, and data over as many lines as it needs."""
-    return limited(value if isinstance(value, str) else _written(value, ""))
+    return limited(value if isinstance(value, str) else _written(value, ""), limit)
 
 
 def line_of(value: Any) -> str:
@@ -54,7 +57,11 @@ def preview(value: Any, length: int) -> str:
         text = " · ".join(f"{key}: {preview(each, length)}" for key, each in value.items())
     else:
         text = line_of(value)
-    return cut_middle(" ".join(cut_middle(text, 4 * length).split()), length)
+    line = " ".join(cut_middle(text, 4 * length).split())
+    if len(line) <= length:
+        return line
+    start, end = line[: length // 2], line[-length // 2 :]
+    return f"{_HALF_A_WORD_AT_END.sub('', start)} … {_HALF_A_WORD_AT_START.sub('', end)}"
 
 
 def view_of(value: Any, depth: int = 0) -> View:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
 from evaldeco.records.runs import Run
+from evaldeco.reports.wording import gate_text
 
 _GRAVITY = ("regressed", "improved", "within_noise", "unchanged")
 
@@ -25,6 +26,12 @@ def headline(run: Run, baseline: Run | None, comparison: Comparison | None) -> H
     if comparison.has_regression:
         return Headline("Regression", "bad")
     return Headline("No regression", "good")
+
+
+def reason(comparison: Comparison) -> str:
+    """What the CLI says, less the words that the headline has."""
+    text = gate_text(comparison).removeprefix("Regression: ").removeprefix("No verdict: ")
+    return text[0].upper() + text[1:]
 
 
 def gravest(change: EvalChange) -> ScorerChange:

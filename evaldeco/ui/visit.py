@@ -8,7 +8,7 @@ from typing import TypeVar
 from evaldeco.analysis.compare import Comparison, compare_runs
 from evaldeco.analysis.row_index import RowIndex, index_rows
 from evaldeco.dsl.options import Gate
-from evaldeco.records.runs import Run
+from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.store import browsing
 from evaldeco.store.history import History
 from evaldeco.store.refs import resolve_stored
@@ -17,8 +17,8 @@ from evaldeco.ui.memo import Memo
 
 T = TypeVar("T")
 
-PROMPT_ROWS = 10_000
-"""Work on more rows than this is left to the request that an open page makes by itself."""
+PROMPT_SCORES = 20_000
+"""Work on more scores than this is left to the request that an open page makes by itself."""
 
 
 @dataclass(frozen=True)
@@ -107,9 +107,14 @@ class Visit:
         """None where the work is put off."""
         runs = [run for run in sources if run]
         key = (what, *(run.run_id for run in runs))
-        revision = [repr(run.evals) if run.status == "running" else "" for run in runs]
-        rows = sum(run.total_tests for run in runs)
-        if rows > PROMPT_ROWS and not (self.patient or self.memo.has(key, tuple(revision))):
+        revision = repr([run.evals for run in runs if run.status == "running"])
+        size = sum(_scores_in(record) for run in runs for record in run.evals)
+        if size > PROMPT_SCORES and not (self.patient or self.memo.has(key, revision)):
             self.unfinished = True
             return None
-        return self.memo.get(key, tuple(revision), rows, compute)
+        return self.memo.get(key, revision, sum(run.total_tests for run in runs), compute)
+
+
+def _scores_in(record: EvalRecord) -> int:
+    definition = record.definition
+    return record.totals.total_tests * definition.trials * max(len(definition.scorers), 1)

@@ -6,7 +6,6 @@ const toast = document.getElementById("toast");
 let pollTimer, toastTimer, askedAt;
 
 const revision = () => document.getElementById("page").dataset.revision;
-const isEdited = (node) => node.matches?.(".note input") && node.value !== node.defaultValue;
 const isTypedIn = (node) => node === document.activeElement && node.matches("input[type=search]");
 
 function say(text, tone = "") {
@@ -27,7 +26,7 @@ function poll(delay = revision() ? POLL_MS : 0) {
 }
 
 Object.assign(Idiomorph.defaults.callbacks, {
-  beforeNodeMorphed: (node) => !isEdited(node) && !isTypedIn(node),
+  beforeNodeMorphed: (node) => !node.matches?.(".edited") && !isTypedIn(node),
   beforeAttributeUpdated: (name) => name !== "open",
   // htmx binds an element to the address that it had when first seen.
   afterNodeMorphed: (node) => node.matches?.("[hx-get], [hx-post]") && htmx.process(node),
@@ -51,8 +50,8 @@ htmx.on(follower, "htmx:afterRequest", () => {
 
 htmx.on("htmx:beforeSwap", ({ detail }) => {
   // A newer run may take the place of the one whose note is being written. That can wait.
-  const edited = [...document.querySelectorAll(".note input")].filter(isEdited);
-  const wouldLose = edited.some((input) => !detail.serverResponse.includes(`id="${input.id}"`));
+  const edited = [...document.querySelectorAll(".edited")];
+  const wouldLose = edited.some((form) => !detail.serverResponse.includes(`id="${form.id}"`));
   if (wouldLose && detail.requestConfig.elt === follower) detail.shouldSwap = false;
 });
 
@@ -61,9 +60,16 @@ htmx.on("htmx:beforeRequest", ({ detail }) => {
   if (list && list.getBoundingClientRect().top < 0) list.scrollIntoView();
 });
 
+htmx.on("input", ({ target }) => {
+  target.closest(".note")?.classList.toggle("edited", target.value !== target.defaultValue);
+});
+htmx.on("reset", ({ target }) => target.classList.remove("edited"));
+
 htmx.on("saved", ({ target }) => {
   if (target.matches(".note")) {
     target.note.defaultValue = target.note.value;
+    target.reset();
+    target.note.focus();
     say(target.note.value.trim() ? "Note saved" : "Note removed");
   }
   poll(0);
