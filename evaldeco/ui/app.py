@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import msgspec
 from flask import Flask, abort, redirect
@@ -119,6 +120,7 @@ class _Site:
             project=self._project.root.name,
             database=short_path(self._project.database),
             watch=self._watcher.state if self._watcher else None,
+            watch_stopped=bool(self._watcher and self._watcher.stopped),
             **context,
         )
 
@@ -128,7 +130,7 @@ class _Site:
 
     @contextmanager
     def _visit(self) -> Iterator[Visit]:
-        here = links.Address(request.path, request.args.to_dict())
+        here = links.Address(quote(request.path), request.args.to_dict())
         with open_history(self._project.database) as history:
             yield Visit(history, self._memo, self._project.gate, here, patient=bool(request.htmx))
 

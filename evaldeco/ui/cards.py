@@ -104,7 +104,10 @@ def _passage(value: Any, limit: int = TEXT_LIMIT) -> Passage:
 
 def _marked(one: Any, other: Any, diff: Diff, limit: int) -> tuple[Passage, Passage]:
     left, right = _passage(one, limit), _passage(_in_order_of(one, other), limit)
-    if "error" in (left.kind, right.kind):
+    # Prose beside a structure, such as the expected tool calls, differs everywhere.
+    kinds = {left.kind, right.kind}
+    structured = isinstance(one, dict | list) or isinstance(other, dict | list)
+    if "error" in kinds or (structured and "text" in kinds):
         return left, right
     pieces = diff(left.text, right.text)
     return Passage(pieces[0], left.kind), Passage(pieces[1], right.kind)

@@ -6,10 +6,19 @@ from math import ceil, floor
 from typing import NamedTuple
 
 from evaldeco.records.runs import Run, ScorerStats
+from evaldeco.reports.wording import cut_middle
 
 _STEPS = (0.01, 0.02, 0.05, 0.1, 0.25)
 _MOST_TICKS = 5
-_LABEL_WIDTH = 13
+_LABEL_LINES = 3
+_LABEL_LENGTH = 22
+_CHARACTER_WIDTH = 0.75
+
+
+class Label(NamedTuple):
+    text: str
+    x: float
+    line: int
 
 
 class Point(NamedTuple):
@@ -19,7 +28,7 @@ class Point(NamedTuple):
     bottom: float
     run: Run
     stats: ScorerStats
-    labelled: bool
+    label: Label | None
 
 
 @dataclass(frozen=True)
@@ -33,6 +42,10 @@ class Chart:
     @property
     def line(self) -> str:
         return _path([(point.x, point.y) for point in self._whole])
+
+    @property
+    def label_lines(self) -> int:
+        return 1 + max((point.label.line for point in self.points if point.label), default=0)
 
     @property
     def band(self) -> str:
@@ -65,12 +78,18 @@ def score_chart(runs: Sequence[Run], eval_name: str, scorer: str) -> Chart | Non
     def y(score: float) -> float:
         return round(100 * min(max((ticks[-1] - score) / (ticks[-1] - ticks[0]), 0), 1), 2)
 
-    slot, points, last_label = 100 / len(runs), [], float("inf")
+    slot, points, taken_from = 100 / len(runs), [], [float("inf")] * _LABEL_LINES
     for at, stats, mean, (low, high) in reversed(scored):
         x = round((at + 0.5) * slot, 2)
-        labelled = bool(runs[at].note) and last_label - x >= _LABEL_WIDTH
-        last_label = x if labelled else last_label
-        points.append(Point(x, y(mean), y(high), y(low), runs[at], stats, labelled))
+        # A label goes on the first line with room for it. The newest get theirs first.
+        label = cut_middle(runs[at].note or "", _LABEL_LENGTH)
+        width = (len(label) + 2) * _CHARACTER_WIDTH
+        left = min(x - width / 2, 100 - width)
+        free = [line for line, edge in enumerate(taken_from) if label and left + width <= edge]
+        if free:
+            taken_from[free[0]] = left
+        placed = Label(label, round(left + width / 2, 2), free[0]) if free else None
+        points.append(Point(x, y(mean), y(high), y(low), runs[at], stats, placed))
     return Chart(points[::-1], [(y(tick), tick) for tick in ticks], slot)
 
 

@@ -2,6 +2,7 @@
 
 from hashlib import sha256
 from secrets import compare_digest
+from urllib.parse import quote
 
 from flask import Flask, abort, redirect, request
 from werkzeug.wrappers import Response
@@ -55,7 +56,7 @@ def _require_token(token: str) -> Response | None:
         abort(403, "This needs the token. Open the address that evaldeco printed.")
     if "token" not in request.args:
         return None
-    page = Address("/" + request.path.lstrip("/\\"), request.args.to_dict()).but(token=None)
+    page = Address("/" + quote(request.path.lstrip("/")), request.args.to_dict()).but(token=None)
     response = redirect(str(page))
     response.set_cookie(cookie, token, httponly=True, samesite="Lax")
     return response

@@ -16,7 +16,9 @@ class Headline(NamedTuple):
 
 def headline(run: Run, baseline: Run | None, comparison: Comparison | None) -> Headline:
     if run.status == "running":
-        return Headline("Running", "accent")
+        return Headline("In progress", "accent")
+    if not run.total_tests:
+        return Headline("Nothing ran", "warning")
     if baseline is None:
         return Headline("No baseline yet", "quiet")
     if comparison is None:
@@ -30,6 +32,8 @@ def headline(run: Run, baseline: Run | None, comparison: Comparison | None) -> H
 
 def reason(comparison: Comparison) -> str:
     """What the CLI says, less the words that the headline has."""
+    if comparison.after.status == "running":
+        return "The numbers cover the rows that have finished so far."
     text = gate_text(comparison).removeprefix("Regression: ").removeprefix("No verdict: ")
     return text[0].upper() + text[1:]
 

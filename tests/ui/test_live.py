@@ -98,7 +98,7 @@ def test_under_dev_the_page_follows_each_save_and_steers_the_reruns(project, pag
     project.write("qa.eval.py", WATCHED)
     page.goto(serve(project, "dev", "qa.eval.py"))
     expect(page.locator("#evals")).to_contain_text("1.000")
-    page.get_by_role("link", name="Latest run").click()
+    page.get_by_role("link", name="answer", exact=True).click()
     expect_run(1, "#row-0", "Passed")
 
     write_helper("'two'")

@@ -1,5 +1,5 @@
 // Keeps the open page up to date, by morphing it: scroll, focus and what is being typed all stay.
-const POLL_MS = 1000;
+const POLL_MS = 500;
 const OFFLINE = "evaldeco is not answering. This page will catch up when it does.";
 const follower = document.getElementById("follower");
 const toast = document.getElementById("toast");
