@@ -12,7 +12,7 @@ _STEPS = (0.01, 0.02, 0.05, 0.1, 0.25)
 _MOST_TICKS = 5
 _LABEL_LINES = 3
 _LABEL_LENGTH = 22
-_CHARACTER_WIDTH = 0.75
+_CHARACTER_WIDTH = 0.62
 
 
 class Label(NamedTuple):
@@ -84,7 +84,7 @@ def score_chart(runs: Sequence[Run], eval_name: str, scorer: str) -> Chart | Non
         # A label goes on the first line with room for it. The newest get theirs first.
         label = cut_middle(runs[at].note or "", _LABEL_LENGTH)
         width = (len(label) + 2) * _CHARACTER_WIDTH
-        left = min(x - width / 2, 100 - width)
+        left = min(x - width / 2, 103 - width)  # It may reach into the margin.
         free = [line for line, edge in enumerate(taken_from) if label and left + width <= edge]
         if free:
             taken_from[free[0]] = left
