@@ -3,11 +3,11 @@
 import os
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec import Struct
 
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError, short_path
@@ -21,8 +21,7 @@ _PROJECT_RULES: dict[str, Rule] = {
 }
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(Struct, frozen=True):
     root: Path
     database: Path
     paths: tuple[Path, ...]

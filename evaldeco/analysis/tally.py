@@ -7,9 +7,9 @@ can be taken back when another of its trials ends.
 from collections import Counter
 from collections.abc import Sequence
 from math import ceil, fsum, sqrt
-from zlib import crc32
 
 from msgspec.structs import asdict
+from xxhash import xxh32_intdigest
 
 from evaldeco.analysis.grading import disagree, grade_row, lost_by, mean, passes, scores_by
 from evaldeco.analysis.intervals import interval, pass_all_k, pass_at_k
@@ -60,7 +60,9 @@ class Tally:
             self._add_alike(group[0], weight * len(group))
         for duration, count in Counter(durations).items():
             self._durations[float(f"{duration:.3g}")] += weight * count
-        self._dataset_hash += weight * sum([crc32((r.id + r.digest).encode()) for r in rows])
+        self._dataset_hash += weight * sum(
+            [xxh32_intdigest((r.id + r.digest).encode()) for r in rows]
+        )
         return graded
 
     def _add_alike(self, example: GradedRow, count: int) -> None:

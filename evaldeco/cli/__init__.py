@@ -69,7 +69,7 @@ def evaldeco() -> None:
 
 
 def main() -> None:
-    gc.set_threshold(20_000)  # At 700, searching for cycles is a tenth of a short command's time.
+    gc.set_threshold(50_000)  # At 700, searching for cycles is a tenth of a short command's time.
     # UTF-8 whatever the locale says, so that no script's text is lost on the way in or out.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

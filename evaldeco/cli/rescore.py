@@ -1,9 +1,9 @@
 """`evaldeco rescore`"""
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from evaldeco.cli import parameters
 from evaldeco.cli.output import Answer

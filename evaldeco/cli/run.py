@@ -3,11 +3,11 @@
 import os
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from evaldeco.cli import parameters
 from evaldeco.cli.output import Answer

@@ -8,9 +8,10 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
+
+from msgspec import Struct
 
 from evaldeco.cli.exits import Exit, exit_for
 from evaldeco.cli.output import Answer, complain
@@ -39,8 +40,7 @@ GRACE_SECONDS = 0.8
 """After a signal, the time that the event loop gets before the run is ended without it."""
 
 
-@dataclass(frozen=True)
-class Audience:
+class Audience(Struct, frozen=True):
     answer: Answer
     wants_json: bool
     gate: Gate

@@ -10,13 +10,13 @@ import time
 from collections.abc import Callable, Generator
 from concurrent.futures import Future
 from contextlib import suppress
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from evaldeco.cluster import messages as m
 from evaldeco.config import find_project

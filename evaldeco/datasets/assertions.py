@@ -14,17 +14,21 @@ _TAKES_A_VALUE = """
 """
 _STANDS_ALONE = r"(?:is|contains)-(?:json|sql|xml|html)|is-refusal|is-valid-[a-z-]+-call"
 _THRESHOLD = r"\([\d.]+\)"
-_match = re.compile(
+_ASSERTION = (
     rf"\s*(?:not-)?(?:(?:{'|'.join(_TAKES_A_VALUE.split())})(?::|{_THRESHOLD}(?::|$))"
     rf"|(?:{_STANDS_ALONE})(?::|$))"
-).match
+)
 
 
 def is_assertion(expected: object) -> bool:
     if type(expected) is str:
         # Most answers have none of these marks, and looking is quicker than matching.
-        return (":" in expected or "-" in expected or "(" in expected) and bool(_match(expected))
-    return type(expected) is list and any(type(each) is str and _match(each) for each in expected)
+        return (":" in expected or "-" in expected or "(" in expected) and _matches(expected)
+    return type(expected) is list and any(type(each) is str and _matches(each) for each in expected)
+
+
+def _matches(text: str) -> bool:
+    return bool(re.match(_ASSERTION, text))  # Compiled on first use, which most runs never reach.
 
 
 def refuse_assertion(expected: object, column: str) -> NoReturn:

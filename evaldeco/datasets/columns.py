@@ -2,10 +2,11 @@
 
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from inspect import Parameter
 from typing import Any, NamedTuple
+
+from msgspec import Struct
 
 from evaldeco.datasets.records import RowProblem, listed
 from evaldeco.dsl.dataset import DatasetOptions
@@ -42,8 +43,7 @@ class Layout(NamedTuple):
     metadata: Any
 
 
-@dataclass(frozen=True)
-class Wanted:
+class Wanted(Struct, frozen=True):
     """What a dataset's options and a task's parameters ask of a record."""
 
     options: DatasetOptions

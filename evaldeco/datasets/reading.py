@@ -43,10 +43,16 @@ def _rows(records: Records, wanted: Wanted, returns: Any) -> Generator[Row, None
     convert_input, convert_expected = _converters(records, wanted, returns)
     no_answer = {"table": "", "frame": None}.get(records.origin, MISSING)
     check_assertions = not wanted.options.get("literal_expected")
+    plain_pairs = records.origin == "code"
     new_row, shape = tuple.__new__, None
 
     for number, record in records.numbered:
         try:
+            if type(record) is tuple and plain_pairs and len(record) == 2:
+                if check_assertions and is_assertion(record[1]):
+                    refuse_assertion(record[1], "expected")
+                yield new_row(Row, (record[0], record[1], None, {}))
+                continue
             rest = record.copy() if type(record) is dict else as_dict(record)
             if (columns := tuple(rest)) != shape:
                 layout = PAIR if is_pair(record) else layout_of(columns)

@@ -1,8 +1,9 @@
 """Records: rows as their source has them, before the input and expected columns are known."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal
+
+from msgspec import Struct
 
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.values import fields_of
@@ -17,8 +18,7 @@ class RowProblem(Exception):
     """What is wrong with a record. Whoever knows the record's place adds it."""
 
 
-@dataclass(frozen=True)
-class Records:
+class Records(Struct, frozen=True):
     numbered: Numbered
     locate: Callable[[int], str]
     """From a record's number to its place, as a message starts."""

@@ -4,9 +4,10 @@ import heapq
 import inspect
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from hashlib import blake2b
 from typing import Any
+
+from msgspec.structs import replace
 
 from evaldeco.datasets.columns import find
 from evaldeco.datasets.records import (

@@ -1,6 +1,7 @@
 """The evals declared so far, and the parts stacked on each function."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from evaldeco.errors import Place
@@ -35,7 +36,7 @@ def stack_of(task: Any) -> Stack:
     # An attribute, because `functools.wraps` carries it through the user's own decorators.
     function = getattr(task, "__func__", task)
     stack: Stack = getattr(function, "__dict__", {}).get("__evaldeco__") or Stack([], [])
-    if isinstance(getattr(function, "__dict__", None), dict) or isinstance(function, type):
+    with suppress(AttributeError, TypeError):  # A builtin takes none, and has no stack either.
         function.__evaldeco__ = stack
     return stack
 

@@ -4,11 +4,10 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Generator
-from dataclasses import replace
 from pathlib import Path
 
-import msgspec
 import pytest
+from msgspec.structs import replace
 
 from evaldeco.analysis.grading import eval_passed
 from evaldeco.config import find_project
@@ -128,7 +127,7 @@ class Evals:
         selection = request.selection
         if len(plans) < len(request.collected.plans):  # So that --resume runs these and no others.
             patterns = tuple(f"^{re.escape(plan.name)}$" for plan in plans)
-            selection = msgspec.structs.replace(selection, patterns=patterns)
+            selection = replace(selection, patterns=patterns)
         return SteppedSession(replace(request, collected=chosen, selection=selection))
 
     def _check(self, plan: Plan) -> str | None:

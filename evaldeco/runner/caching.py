@@ -5,8 +5,9 @@ import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from hashlib import blake2b
 from typing import Any, Protocol
+
+from xxhash import xxh3_128_hexdigest
 
 from evaldeco.dsl.scope import TrialScope
 from evaldeco.records.values import canonical
@@ -43,9 +44,7 @@ class CallCache:
                 self._functions[function] = code, inspect.signature(function)
             code, signature = self._functions[function]
         arguments = signature.bind(*map(_keyed, args), **{k: _keyed(v) for k, v in kwargs.items()})
-        call = blake2b(
-            canonical([code, arguments.arguments, scope.number]), digest_size=16
-        ).hexdigest()
+        call = xxh3_128_hexdigest(canonical([code, arguments.arguments, scope.number]))
         # A trial that asks the same again, to vote or to retry, wants another answer.
         with self._lock:
             calls = scope.cache_calls = scope.cache_calls or {}

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from evaldeco.dsl.registry import EvalCase, registered
 from evaldeco.errors import EvaldecoError, short_path, suggest
@@ -15,8 +16,7 @@ from evaldeco.runner.importing import Importer
 from evaldeco.runner.plan import Plan, plan_all
 
 
-@dataclass(frozen=True)
-class Collected:
+class Collected(Struct, frozen=True):
     plans: list[Plan]
     load_errors: list[LoadError]
     importer: Importer | None = None

@@ -13,11 +13,12 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum
-from hashlib import blake2b
 from importlib.util import resolve_name
 from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
+
+from xxhash import xxh3_64_hexdigest
 
 from evaldeco.dsl.scorer import Scorer
 from evaldeco.records.values import canonical, fields_of
@@ -28,9 +29,7 @@ from evaldeco.runner.syntax import Namespace, Source, lookup, parsed
 
 def fingerprint(function: Any, *settings: Any, with_values: bool = False) -> str:
     """`with_values` adds what its globals hold now, and the environment variables it names."""
-    return blake2b(
-        canonical([_Walk(with_values).parts_of(function), *settings]), digest_size=8
-    ).hexdigest()
+    return xxh3_64_hexdigest(canonical([_Walk(with_values).parts_of(function), *settings]))
 
 
 class _Walk:

@@ -9,12 +9,9 @@ import asyncio
 import sys
 import threading
 import traceback
-from collections import deque
-from collections.abc import Callable, Generator, Iterator
-from contextlib import suppress
-from contextvars import Context, copy_context
-from queue import SimpleQueue
-from time import perf_counter
+from collections.abc import Generator, Iterator
+from contextvars import copy_context
+from time import perf_counter, sleep
 from types import FrameType
 from typing import Any
 
@@ -23,6 +20,7 @@ from evaldeco.records.rows import Failure
 from evaldeco.runner.backend import Sink
 from evaldeco.runner.failures import timeout_failure
 from evaldeco.runner.feed import Feed
+from evaldeco.runner.handoff import QUICK_SECONDS, Handoff
 from evaldeco.runner.loop import CLEANUP_SECONDS
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.retrying import TakeTurn
@@ -36,15 +34,16 @@ abandoned_calls = threading.Event()
 
 
 class _Lane:
-    __slots__ = ("call", "carrier", "claim", "context", "job", "steps", "watched")
+    __slots__ = ("call", "carrier", "claim", "job", "scope", "steps", "watched")
 
     steps: Generator[Call | None, Outcome, None]
     call: Call
-    context: Context
-    carrier: "int | asyncio.Task[None]"
+    scope: TrialScope
 
     def __init__(self) -> None:
         self.job: Job | None = None
+        self.carrier: int | asyncio.Task[None] = 0
+        """The thread or task of its last call."""
         self.watched: tuple[Job | None, int, bool] = (None, 0, False)
         # Holds the start time of the call in flight. Whoever pops it, the call's end or the
         # watchdog, carries the lane on: `pop` is atomic, and far cheaper than a timer.
@@ -69,29 +68,26 @@ class Lanes:
         self._lanes: list[_Lane] = []
         self._idle: list[_Lane] = []
         self._lock = threading.Lock()
-        self._for_loop: deque[_Lane] = deque()
-        self._loop_is_woken = False
+        self._handoff = Handoff(self._start_task, self._call_sync)
         self._uncancelled: list[tuple[float, Failure]] = []
-        self._for_threads: SimpleQueue[_Lane | None] = SimpleQueue()
-        self._threads = 0
-        self._closed = threading.Event()
+        self._closed = False
         self._done: asyncio.Future[None] = self._loop.create_future()
 
     async def run(self) -> None:
         """Until the feed is used up. Cancelling this abandons the calls in flight."""
-        self._start_thread(self._watch)
+        threading.Thread(target=self._watch, name="evaldeco_watchdog", daemon=True).start()
         self._feed.start(self._offer)
         try:
             await self._done
         finally:
             self.close()
-            tasks = [lane.carrier for lane in self._lanes if lane.job and hasattr(lane, "carrier")]
+            tasks = [lane.carrier for lane in self._lanes]
             if running := [task for task in tasks if not isinstance(task, int) and task.cancel()]:
                 await asyncio.wait(running, timeout=CLEANUP_SECONDS)
 
     def close(self) -> None:
         """From any thread: start no more calls, and keep the outputs that are not yet scored."""
-        self._closed.set()
+        self._closed = True
         self._feed.close()
         for lane in list(self._lanes):
             if job := lane.job:
@@ -99,8 +95,7 @@ class Lanes:
                 lane.claim.clear()
                 if job.trial:
                     self._sink.unscored(job)
-        for _ in range(self._threads):
-            self._for_threads.put(None)
+        self._handoff.close()
 
     def _offer(self) -> None:
         """The feed has a job, or has ended."""
@@ -122,10 +117,8 @@ class Lanes:
         take, steps, finished = self._feed.take, self._runner.steps, self._sink.finished
         while True:
             while job := take():
-                scope = TrialScope(job.number, self._cache)
-                lane.job, lane.context = job, self._context.copy()
-                lane.context.run(current_scope.set, scope)
-                trial = yield from steps(job, scope)
+                lane.job, lane.scope = job, TrialScope(job.number, self._cache)
+                trial = yield from steps(job, lane.scope)
                 lane.job = None
                 finished(job, trial)
             yield None
@@ -142,82 +135,80 @@ class Lanes:
                 self._idle.append(lane)
                 self._feed.wanted = True
             if self._feed.jobs:  # One came while the lane was turning in.
-                self._on_loop(self._offer)
+                self._handoff.call_on_loop(self._offer)
             self._end_if_drained()
             return None
         lane.call = call
         return call
 
     def _send_on(self, lane: _Lane, call: Call | None) -> None:
-        if call is None:
-            return
-        if call[3]:
-            self._for_loop.append(lane)
-            if not self._loop_is_woken:
-                self._loop_is_woken = True
-                self._on_loop(self._start_tasks)
-            return
-        if self._threads < len(self._lanes):
-            with self._lock:
-                if self._threads < len(self._lanes):
-                    self._threads += 1
-                    self._start_thread(self._work)
-        self._for_threads.put(lane)
-
-    def _start_tasks(self) -> None:
-        self._loop_is_woken = False
-        while self._for_loop:
-            self._start_task(self._for_loop.popleft())
+        if call and call[3]:
+            self._handoff.to_loop(lane)
+        elif call:
+            self._handoff.to_thread(lane, len(self._lanes))
 
     def _start_task(self, lane: _Lane) -> None:
-        lane.carrier = self._loop.create_task(self._call_async(lane), context=lane.context.copy())
+        self._loop.create_task(self._call_async(lane), context=self._context.copy())
 
-    async def _call_async(self, lane: _Lane) -> None:
-        function, args, keywords, _, _ = lane.call
-        value = error = None
-        claim = lane.claim = [perf_counter()]
-        if self._closed.is_set():
-            return
-        try:
-            value = await function(*args, **keywords)
-        except BaseException as raised:
-            error = raised
-        try:
-            seconds = perf_counter() - claim.pop()
-        except IndexError:
-            return
-        call = self._advance(lane, (value, error, seconds))
-        if call and call[3]:
-            self._start_task(lane)
-        else:
-            self._send_on(lane, call)
+    async def _call_async(self, lane: _Lane | None) -> None:
+        task = asyncio.current_task()
+        assert task
+        while lane and not self._closed:
+            function, args, keywords, _, _ = lane.call
+            current_scope.set(lane.scope)
+            context, value, error = copy_context(), None, None
+            lane.carrier = task
+            claim = lane.claim = [perf_counter()]
+            try:
+                value = await function(*args, **keywords)
+            except BaseException as raised:
+                error = raised
+            try:
+                seconds = perf_counter() - claim.pop()
+            except IndexError:
+                return
+            self._send_on(lane, self._advance(lane, (value, error, seconds)))
+            # A task in which the call left no mark can make the next.
+            unmarked = not task.cancelling() and copy_context() == context
+            lane = self._handoff.more_for_loop() if unmarked else None
 
-    def _work(self) -> None:
-        me = threading.get_ident()
-        while lane := self._for_threads.get():
-            lane.carrier = me
-            call: Call | None = lane.call
-            while call and not call[3]:
-                value = error = None
-                claim = lane.claim = [perf_counter()]
-                if self._closed.is_set():
-                    return
-                try:
-                    value = lane.context.copy().run(call[0], *call[1], **call[2])
-                except BaseException as raised:
-                    error = raised
-                try:
-                    seconds = perf_counter() - claim.pop()
-                except IndexError:
-                    return  # It timed out, and another thread has taken this one's place.
-                call = self._advance(lane, (value, error, seconds))
-            self._send_on(lane, call)
+    def _call_sync(self, lane: _Lane) -> bool:
+        """Carry the lane for as long as its calls are sync. False if one of them timed out."""
+        lane.carrier, handoff = threading.get_ident(), self._handoff
+        call: Call | None = lane.call
+        scope = None
+        while call and not call[3]:
+            if lane.scope is not scope:
+                scope, context = lane.scope, self._context.copy()
+                context.run(current_scope.set, scope)
+            value = error = None
+            claim = lane.claim = [perf_counter()]
+            if self._closed:
+                return False
+            try:
+                value = context.run(call[0], *call[1], **call[2])
+            except BaseException as raised:
+                error = raised
+            try:
+                seconds = perf_counter() - claim.pop()
+            except IndexError:
+                return False
+            handoff.quick_streak = handoff.quick_streak + 1 if seconds < QUICK_SECONDS else 0
+            call = self._advance(lane, (value, error, seconds))
+        if call:
+            handoff.to_loop(lane, may_wait=True)
+        return True
 
     def _watch(self) -> None:
-        while not self._closed.wait(WATCH_SECONDS):
+        while not self._closed:
+            sleep(WATCH_SECONDS)
+            blocked, long_ago = False, perf_counter() - WATCH_SECONDS
             for lane in list(self._lanes):
+                for started in lane.claim[:1]:
+                    blocked = blocked or (started < long_ago and not lane.call[3])
                 self._save_if_scoring_is_slow(lane)
                 self._expire_if_overdue(lane)
+            self._handoff.nudge(blocked)
             for deadline, failure in self._uncancelled[:1]:
                 if perf_counter() > deadline:
                     self._uncancelled.clear()
@@ -245,15 +236,15 @@ class Lanes:
         abandoned_calls.set()
         if isinstance(carrier, int):
             failure = timeout_failure(timeout, _running(carrier))
-            self._start_thread(self._work)
+            self._handoff.add_thread()
         else:
             coroutine: Any = carrier.get_coro()
             blocking = coroutine and coroutine.cr_running
             stack = _running(self._loop_thread) if blocking else _awaiting(coroutine)
             failure = timeout_failure(timeout, stack)
             self._uncancelled.append((perf_counter() + max(timeout, BLOCKED_LOOP_SECONDS), failure))
-            self._on_loop(carrier.cancel)
-            self._on_loop(self._uncancelled.clear)
+            self._handoff.call_on_loop(carrier.cancel)
+            self._handoff.call_on_loop(self._uncancelled.clear)
         outcome = None, failure, perf_counter() - started
         self._send_on(lane, self._advance(lane, outcome))
 
@@ -266,16 +257,8 @@ class Lanes:
             if not self._done.done():
                 self._done.set_exception(fault) if fault else self._done.set_result(None)
 
-        if not self._closed.is_set():
-            self._on_loop(settle)
-
-    def _on_loop(self, callback: Callable[[], object]) -> None:
-        with suppress(RuntimeError):  # The run was interrupted, and its loop is closed.
-            self._loop.call_soon_threadsafe(callback)
-
-    def _start_thread(self, work: Callable[[], None]) -> None:
-        # Daemons, so that a call that never returns cannot keep the process alive.
-        threading.Thread(target=work, name=f"evaldeco{work.__name__}", daemon=True).start()
+        if not self._closed:
+            self._handoff.call_on_loop(settle)
 
 
 def _running(thread: int) -> list[tuple[FrameType, int]]:

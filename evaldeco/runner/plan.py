@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from typing import Any
+
+from msgspec import Struct
 
 from evaldeco.dsl.registry import EvalCase, name_of
 from evaldeco.errors import EvaldecoError
@@ -20,8 +21,7 @@ from evaldeco.runner.scoring import BoundScorer
 from evaldeco.runner.settings import Settings, check_options
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True, dict=True, eq=False):
     case: EvalCase
     definition: EvalDefinition
     settings: Settings

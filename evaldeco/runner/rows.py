@@ -1,11 +1,10 @@
 """An eval's rows, each given its identity and recorded before any user code can change it."""
 
 from collections.abc import Awaitable, Callable, Generator
-from hashlib import blake2b
 from typing import Any
-from zlib import crc32
 
 from msgspec import Raw, Struct
+from xxhash import xxh3_64_hexdigest, xxh32_hexdigest
 
 from evaldeco.datasets import read_rows
 from evaldeco.dsl.row import MISSING
@@ -42,7 +41,7 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
             if position == 0:
                 task.arguments(input)  # A signature that cannot work is one early message.
             input_json, input_key, input = _snapshot(input, own_copy)
-            row_id, digest = blake2b(input_key, digest_size=8).hexdigest(), ""
+            row_id, digest = xxh3_64_hexdigest(input_key), ""
             if given_id is not None:
                 row_id, digest = encodable(str(given_id)), row_id
             seen[row_id] = repeat = seen.get(row_id, 0) + 1
@@ -56,7 +55,7 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
             expected_json, expected_key = ABSENT, b""
             if expected is not MISSING:
                 expected_json, expected_key, expected = _snapshot(expected, equal_copy)
-            digest += crc32(expected_key).to_bytes(4).hex()
+            digest += xxh32_hexdigest(expected_key)
             metadata = equal_copy(dict(metadata)) if metadata else {}
             metadata_json = Raw(dump(metadata)) if metadata else _NO_METADATA
             result = RowResult(

@@ -2,15 +2,15 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from numbers import Real
 from typing import Any
+
+from msgspec import Struct, field
 
 from evaldeco.errors import EvaldecoError, suggest
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     trials: int = 1
     concurrency: int = 8
     timeout: float | None = 600

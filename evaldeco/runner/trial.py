@@ -92,7 +92,7 @@ class TrialRunner:
         return trial
 
     def _answer(self, job: Job, scope: TrialScope) -> Generator[Call, Outcome, tuple[Any, Trial]]:
-        task, input = self._plan.task, job.row.input
+        task, input, timeout = self._plan.task, job.row.input, self._timeout
         attempt, seconds = 0, 0.0
         error: BaseException | Failure | None
         while True:
@@ -104,16 +104,10 @@ class TrialRunner:
                 break
             if self._take_turn:
                 yield self._take_turn, (), {}, True, None
-            output, error, seconds = yield (
-                task.function,
-                args,
-                keywords,
-                task.is_async,
-                self._timeout,
-            )
+            output, error, seconds = yield task.function, args, keywords, task.is_async, timeout
             while type(output) is not str and (finish := _finisher(output.__class__)):
                 is_async = finish is not _joined
-                output, error, more = yield finish, (output,), {}, is_async, self._timeout
+                output, error, more = yield finish, (output,), {}, is_async, timeout
                 seconds += more
             if error is None or attempt > self._retries:
                 break
@@ -138,18 +132,16 @@ def _ask(
     for name in scorer.asks:
         if name == "output":
             value = output
+        elif name == "trace":
+            value = trace or trace_of(scope)
         else:
-            value = trace or trace_of(scope) if name == "trace" else getattr(row, name)
-        kind = type(value)
-        if kind in IMMUTABLE or kind is Trace:
-            pass
-        elif value is MISSING:
-            value = scorer.absent_expected
-        elif kind is Unrestorable:
+            value = getattr(row, name)
+        if type(value) in IMMUTABLE or type(value) is Trace:
+            keywords[name] = value
+        elif type(value) is Unrestorable:
             raise Unrestorable(*value.args)
         else:
-            value = equal_copy(value)
-        keywords[name] = value
+            keywords[name] = scorer.absent_expected if value is MISSING else equal_copy(value)
     return keywords
 
 

@@ -1,6 +1,7 @@
 """Total and store rows as they finish, on a thread that no task can hold up."""
 
 import asyncio
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -22,6 +23,12 @@ FLUSH_SECONDS = 0.02
 BACKLOG_BYTES = 6_000_000
 BACKLOG_ROWS = 2000
 """Past either, trials wait for the disk. That bounds memory, and what a kill can lose."""
+
+# A write lets go of the GIL some 30 times. Were each thread that computes to keep it for Python's
+# usual 5 ms, a trial would take a second to reach the disk.
+TURN_WHILE_WRITING = 0.0002
+TURN_BETWEEN_WRITES = 0.001
+_USUAL_TURN = sys.getswitchinterval()
 
 
 def now() -> str:
@@ -130,10 +137,13 @@ class Recorder:
             if self._database:
                 opening = open_writer(self._database, self.run.run_id)
                 writer = await stack.enter_async_context(opening)
+                stack.callback(sys.setswitchinterval, _USUAL_TURN)
             while True:
                 self._flushes_begun += 1
                 if (batch := self._next_batch()) and writer:
+                    sys.setswitchinterval(TURN_WHILE_WRITING)
                     await writer.write(batch)
+                    sys.setswitchinterval(TURN_BETWEEN_WRITES)
                 self._flushes_ended += 1
                 self._opened.set()
                 if self.run.finished_at:
@@ -153,4 +163,4 @@ class Recorder:
         fields = {key: value for change in changes for key, value in change.items()}
         evals = [ledger.record for ledger in self._ledgers.values()]
         self.run = scored_run(replace(self.run, evals=evals, **fields))
-        return Batch(self.run, rows, unscored)
+        return Batch(self.run, bool(changes), rows, unscored)

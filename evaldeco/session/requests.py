@@ -1,10 +1,9 @@
 """What a run is to do, worked out and checked before any call is paid for."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import Any
 
-import msgspec
+from msgspec.structs import replace
 
 from evaldeco.config import Project
 from evaldeco.dsl.options import Gate
@@ -27,7 +26,7 @@ def run_request(
     if selection.failed:
         earlier = resolve(history, selection.failed)
         # By id, since "latest" will mean another run when this one is resumed.
-        selection = msgspec.structs.replace(selection, failed=earlier.run.run_id)
+        selection = replace(selection, failed=earlier.run.run_id)
         only_ids = failed_rows(earlier)
     collected = collect(project.root, project.paths, project.defaults, selection)
     if only_ids is not None:
@@ -50,9 +49,7 @@ def resume_request(
     project: Project, history: History, ref: str, flags: Selection, force: bool, use_cache: bool
 ) -> RunRequest:
     run = _ended(history, ref)
-    selection = msgspec.structs.replace(
-        run.selection, options=run.selection.options | flags.options
-    )
+    selection = replace(run.selection, options=run.selection.options | flags.options)
     request = run_request(project, history, selection, use_cache)
     resumption = Resumption(history, run)
     if not force:
@@ -67,7 +64,7 @@ def rescore_request(
     project: Project, history: History, ref: str, options: Mapping[str, Any], use_cache: bool
 ) -> RunRequest:
     run = _ended(history, ref)
-    asked = msgspec.structs.replace(run.selection, failed=None, options=dict(options))
+    asked = replace(run.selection, failed=None, options=dict(options))
     request = run_request(project, history, asked, use_cache)
     collected = _noting_gone(request.collected, run)
     collected = replace(

@@ -1,7 +1,6 @@
 """Earlier runs' work, carried into a new run by `--resume` and `rescore`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace as replace_fields
 
 from msgspec.structs import replace
 
@@ -93,7 +92,7 @@ def rescoring_plans(plans: Sequence[Plan], run: Run) -> list[Plan]:
     """Today's scorers, under the task and trials that made the stored outputs."""
     then = {record.name: record.definition for record in run.evals}
     return [
-        replace_fields(
+        replace(
             plan,
             definition=replace(
                 plan.definition, task_fingerprint=old.task_fingerprint, trials=old.trials

@@ -5,10 +5,10 @@ import os
 import threading
 from collections.abc import AsyncGenerator, Awaitable, Callable, Generator, Iterator
 from contextlib import aclosing, closing, suppress
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from evaldeco.records.rows import Failure, Trial
@@ -34,8 +34,7 @@ if TYPE_CHECKING:
     from evaldeco.session.early_stop import EarlyStop
 
 
-@dataclass(frozen=True)
-class RunRequest:
+class RunRequest(Struct, frozen=True):
     collected: Collected
     database: Path | None
     """None stores nothing, and keeps the rows in memory."""

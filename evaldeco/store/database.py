@@ -53,6 +53,7 @@ def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
         try:
             _refuse_if_not_ours(connection, path)
             if version_of(connection) < len(STEPS):
+                connection.execute("PRAGMA synchronous = NORMAL")
                 _use_wal(connection)
                 migrate(connection)
         except BaseException:

@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
+from evaldeco.analysis.grading import scored_run
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import ABSENT, RowResult, RowScores, Trial
 from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, Totals
@@ -131,7 +132,7 @@ class History:
                 [run.run_id],
             )
         ]
-        return msgspec.structs.replace(run, note=note, evals=evals)
+        return scored_run(msgspec.structs.replace(run, note=note, evals=evals))
 
 
 class StoredRun:

@@ -39,6 +39,8 @@ _UNSCORED = _Table("unscored_trials", ("eval_id", "row_id", "number", "result"))
 
 class Batch(NamedTuple):
     run: Run
+    run_changed: bool
+    """In more than its evals and the score that follows from them."""
     rows: dict[str, list[GradedRow]]
     unscored: Sequence[tuple[str, RowResult]]
     """Trials whose task has answered while their scorers still work, by eval."""
@@ -52,7 +54,8 @@ class RunWriter:
         self._written: dict[str, Totals] = {}
 
     async def write(self, batch: Batch) -> None:
-        await self._write_run(batch.run)
+        if batch.run_changed:
+            await self._write_run(batch.run)
         await self._write_evals(batch.run)
         for name, rows in batch.rows.items():
             await self._replace(_RESULTS, self._result_values(name, rows))

@@ -133,6 +133,8 @@ async def chunks_async(text):
         (Bot().answer, {"question": "q"}, ["q", "dry"]),
         (functools.partial(Bot().answer, tone="warm"), "q", ["q", "warm"]),
         (Bot(), "q", "q"),
+        (str, 7, "7"),
+        (str.upper, "q", "Q"),
         (lambda text: Bot()(text), "q", "q"),
         (lambda text: (yield from text), "abc", "abc"),
         (chunks_async, "abc", "abc"),
@@ -272,7 +274,7 @@ def test_rows_are_streamed_and_a_reused_object_is_not_shared():
         lead.append(rows.count - n)
         return n
 
-    assert run(task, rows).score == 1
+    assert run(task, rows, concurrency=1).score == 1
     assert max(lead) < 3000
 
 
@@ -345,3 +347,31 @@ def test_a_notebooks_relative_path_starts_at_the_working_directory(tmp_path):
     cell = "summary = evaluate('t', task=lambda n: n, data='rows.jsonl', scorers=exact_match)"
     exec(compile(cell, "/no/such/kernel/123.py", "exec"), names)
     assert names["summary"].score == 1
+
+
+def test_a_call_that_blocks_after_many_quick_ones_holds_up_no_other():
+    together = threading.Barrier(8)
+
+    async def task(n):
+        return n
+
+    def sometimes_slow(output):
+        return output < 2000 or together.wait(20) >= 0
+
+    summary = run(task, [(n, n) for n in range(2008)], sometimes_slow)
+    assert summary.ok and summary.score == 1
+
+
+def test_tasks_that_never_wait_do_not_starve_one_that_does():
+    ended = []
+
+    async def task(n):
+        for _ in range(3 * (n == 0)):
+            await asyncio.sleep(0)
+        ended.append(n)
+
+    async def always(output):
+        return 1
+
+    run(task, [(n, n) for n in range(900)], always)
+    assert ended.index(0) < 100
