@@ -1,11 +1,13 @@
 """`evaldeco show`"""
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import click
 
+from evaldeco.analysis.grading import status_of
 from evaldeco.cli.output import Answer
 from evaldeco.cli.parameters import TEXT, database_option
 from evaldeco.config import find_project
@@ -36,8 +38,10 @@ def command(
         data = resolve(history, ref)
 
         def results(record: EvalRecord) -> Iterator[Shape]:
-            rows = (row_shape(record.definition.scorers, row) for row in data.results(record.name))
-            yield from islice((row for row in rows if status in (None, row["status"])), limit)
+            scorers, rows = record.definition.scorers, data.results(record.name)
+            if status:
+                rows = (row for row in rows if status_of(scorers, row) == status)
+            return map(partial(row_shape, scorers), islice(rows, limit))
 
         with_rows = full or status or limit is not None
         evals = [

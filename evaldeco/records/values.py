@@ -4,10 +4,11 @@
 """
 
 import dataclasses
+import functools
 import math
 import sys
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Any
 from weakref import WeakValueDictionary
@@ -32,6 +33,8 @@ TEXT_FORMS: dict[str, Callable[[Any], str]] = {
 
 classes_seen: WeakValueDictionary[str, type] = WeakValueDictionary()
 
+_TEXT = frozenset({str})
+_ALWAYS_PLAIN = frozenset({str, bool, type(None)})
 _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
@@ -59,6 +62,15 @@ def canonical(value: Any) -> bytes:
     return _encode_sorted(_CanonicalTagger().tag(value))
 
 
+def canonical_from(stored: bytes, value: Any) -> bytes:
+    """`canonical`, without a second walk where the value's JSON says all of it."""
+    if b"{" not in stored or stored[0] == ord('"'):
+        return stored
+    if b'"$type"' in stored:
+        return canonical(value)
+    return _encode_sorted(msgspec.json.decode(stored))
+
+
 def encodable(text: str) -> str:
     """Spell out lone surrogates, which neither UTF-8 nor SQLite can hold."""
     return text.encode(errors="backslashreplace").decode()
@@ -71,15 +83,15 @@ def is_plain(value: Any) -> bool:
         below: list[Any] = []
         for each in level:
             kind = type(each)
-            if kind is str or kind is bool or each is None:
+            if kind in _ALWAYS_PLAIN:
                 continue
             if kind is dict:
-                for key in each:
-                    if type(key) is not str or key == "$type" or key == "$class":
-                        return False
+                if not _has_plain_keys(each):
+                    return False
                 below += each.values()
             elif kind is list:
-                below += each
+                items += len(each)
+                below += () if _is_flat(each) else each
             elif (kind is int or kind is float) and -1e308 < each < 1e308:
                 continue
             else:
@@ -92,20 +104,33 @@ def is_plain(value: Any) -> bool:
     return False
 
 
+def _has_plain_keys(mapping: dict[Any, Any]) -> bool:
+    is_text = _TEXT.issuperset(map(type, mapping))
+    return is_text and "$type" not in mapping and "$class" not in mapping
+
+
+def _is_flat(items: list[Any]) -> bool:
+    """A list of words or an embedding, checked without a step in Python for each item."""
+    kinds = set(map(type, items))
+    return kinds <= _ALWAYS_PLAIN or (kinds == {float} and math.isfinite(sum(items)))
+
+
+@functools.lru_cache(maxsize=256)
+def _declared_fields(kind: Any) -> Sequence[str] | None:
+    if dataclasses.is_dataclass(kind):
+        return [field.name for field in dataclasses.fields(kind)]
+    if hasattr(kind, "__attrs_attrs__"):
+        return [attribute.name for attribute in kind.__attrs_attrs__]
+    if issubclass(kind, msgspec.Struct):
+        return list(kind.__struct_fields__)
+    return getattr(kind, "_fields", None) if issubclass(kind, tuple) else None
+
+
 def fields_of(value: Any) -> dict[str, Any] | None:
     """The state of a dataclass, named tuple, or pydantic, attrs or msgspec object."""
-    kind = type(value)
-    if dataclasses.is_dataclass(kind):
-        names = [field.name for field in dataclasses.fields(kind)]
-    elif hasattr(kind, "__pydantic_fields_set__"):
+    if hasattr(type(value), "__pydantic_fields_set__"):
         return {**dict(value), **(value.__pydantic_private__ or {})}
-    elif hasattr(kind, "__attrs_attrs__"):
-        names = [attribute.name for attribute in kind.__attrs_attrs__]
-    elif isinstance(value, msgspec.Struct):
-        names = list(value.__struct_fields__)
-    elif isinstance(value, tuple) and hasattr(kind, "_fields"):
-        names = kind._fields
-    else:
+    if (names := _declared_fields(value.__class__)) is None:
         return None
     declared = {name: getattr(value, name) for name in names if hasattr(value, name)}
     return {**declared, **getattr(value, "__dict__", {})}
@@ -154,7 +179,7 @@ class _Tagger:
         if kind is list:
             return [self.tag(each) for each in value]
         if kind is dict:
-            if all(is_plain({key: None}) and key == encodable(key) for key in value):
+            if _has_plain_keys(value) and encodable(keys := "".join(value)) == keys:
                 return {key: self.tag(each) for key, each in value.items()}
             return _typed("dict", self.ordered([self.tag(list(item)) for item in value.items()]))
         if kind is tuple:
@@ -180,7 +205,8 @@ class _Tagger:
 
     def tag_instance(self, value: Any) -> Any:
         name = type(value).__qualname__
-        classes_seen[name] = type(value)
+        if classes_seen.get(name) is not type(value):
+            classes_seen[name] = type(value)
         if isinstance(value, Enum):
             return {"$class": name, "$value": self.tag(value.value)}
         if (fields := fields_of(value)) is not None:

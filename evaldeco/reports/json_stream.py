@@ -1,10 +1,12 @@
 """Write one JSON document whose long lists are iterators, without holding them in memory."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
 
+_ITEMS_AT_ONCE = 16
 _encode = msgspec.json.Encoder().encode
 
 
@@ -14,8 +16,8 @@ def json_chunks(value: Any, indent: bytes = b"\n") -> Iterator[bytes]:
     separator = inner
     if isinstance(value, Iterator):
         yield b"["
-        for item in value:
-            yield separator + _encode(item)
+        while lines := list(map(_encode, islice(value, _ITEMS_AT_ONCE))):
+            yield separator + (b"," + inner).join(lines)
             separator = b"," + inner
         yield indent + b"]" if separator != inner else b"]"
     elif not _holds_iterator(value):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from evaldeco.analysis.grading import grade_row
+from evaldeco.analysis.grading import grade_row, status_of
 from evaldeco.records.rows import NULL, RowResult, Trial
 from evaldeco.records.runs import EvalRecord, Run, ScorerInfo, Totals
 
@@ -77,11 +77,10 @@ def usage_shape(spender: Totals | Trial) -> Shape:
 
 def row_shape(scorers: Sequence[ScorerInfo], row: RowResult) -> Shape:
     """With several trials: the first one's output, the first error, and the mean scores."""
-    grade = grade_row(scorers, row)
     trials = [trial_shape(scorers, trial) for trial in row.trials]
     shape = {
         "id": row.id,
-        "status": grade.status,
+        "status": status_of(scorers, row),
         "input": row.input,
         "expected": row.expected or NULL,
         "metadata": row.metadata,
@@ -89,6 +88,7 @@ def row_shape(scorers: Sequence[ScorerInfo], row: RowResult) -> Shape:
         "digest": row.digest,
     }
     if len(trials) > 1:
+        grade = grade_row(scorers, row)
         failed = next((trial for trial in trials if trial["error"]), trials[0])
         scores = {}
         for name, first in trials[0]["scores"].items():

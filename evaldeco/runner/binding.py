@@ -5,6 +5,8 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import is_dataclass
+from functools import lru_cache
 from inspect import Parameter
 from typing import Any
 
@@ -33,17 +35,33 @@ def equal_copy(value: Any) -> Any:
 
 
 def _copy(value: Any) -> Any:
-    kind = type(value)
+    kind: Any = type(value)
     if kind in IMMUTABLE:
         return value
     if kind is dict:
-        return {key: v if type(v) in IMMUTABLE else _copy(v) for key, v in value.items()}
+        if IMMUTABLE.issuperset(map(type, value.values())):
+            return value.copy()
+        return {key: _copy(each) for key, each in value.items()}
     if kind is list:
-        return [each if type(each) in IMMUTABLE else _copy(each) for each in value]
+        return value.copy() if IMMUTABLE.issuperset(map(type, value)) else list(map(_copy, value))
+    if _is_simple_dataclass(kind):  # The commonest object in a row, at a fifth of the time.
+        clone = object.__new__(kind)
+        vars(clone).update(_copy(vars(value)))
+        return clone
     try:
         return copy.deepcopy(value)
     except Exception:
         return value
+
+
+@lru_cache(maxsize=256)
+def _is_simple_dataclass(kind: Any) -> bool:
+    """Its whole state is in its `__dict__`, and it has no say in how it is copied."""
+    bases = kind.__mro__[:-1]
+    customs = ("__slots__", "__deepcopy__", "__getstate__", "__reduce__", "__new__")
+    return all(
+        is_dataclass(base) and vars(base).keys().isdisjoint(customs) for base in bases
+    ) and bool(bases)
 
 
 def is_async(function: Any) -> bool:

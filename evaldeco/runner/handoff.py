@@ -19,7 +19,9 @@ FIRST_STREAK = 64
 
 
 class Handoff(Generic[Work]):
-    def __init__(self, on_loop: Callable[[Work], None], on_thread: Callable[[Work], bool]) -> None:
+    def __init__(
+        self, on_loop: Callable[[Work], None], on_thread: Callable[[Work], bool], threads: int
+    ) -> None:
         """`on_thread` returns False if its thread has been given up on."""
         self.quick_streak = 0
         """Sync calls in a row that were quick. The caller counts them."""
@@ -33,8 +35,7 @@ class Handoff(Generic[Work]):
         self._loop_is_woken = self._thread_is_woken = False
         self._share_left = 0
         self._needed_streak = FIRST_STREAK
-        self._threads = 0
-        self._lock = threading.Lock()
+        self._threads_allowed = [None] * threads
 
     def to_loop(self, work: Work, may_wait: bool = False) -> None:
         """From a pool thread, which wakes the loop anyway on running out of work, it `may_wait`."""
@@ -49,13 +50,7 @@ class Handoff(Generic[Work]):
         self._share_left -= 1
         return self._for_loop.popleft()
 
-    def to_thread(self, work: Work, threads: int) -> None:
-        """`threads` is how many may be busy at once by now."""
-        if self._threads < threads:
-            with self._lock:
-                if self._threads < threads:
-                    self._threads += 1
-                    self.add_thread()
+    def to_thread(self, work: Work) -> None:
         self._for_threads.append(work)
         will_be_woken = self._thread_is_woken or self._share_left
         if not will_be_woken or self.quick_streak < self._needed_streak:
@@ -66,13 +61,14 @@ class Handoff(Generic[Work]):
         if blocked and self.quick_streak >= self._needed_streak:
             self.quick_streak = 0
             self._needed_streak *= 4
-        for _ in range(len(self._for_threads)):
+        waiting = len(self._for_threads)
+        for _ in range(waiting if self.quick_streak < self._needed_streak else min(waiting, 1)):
             self._wake_thread()
         self._wake_loop()
 
-    def add_thread(self) -> None:
-        # A daemon, so that a call that never returns cannot keep the process alive.
-        threading.Thread(target=self._serve, name="evaldeco_worker", daemon=True).start()
+    def give_up_on_thread(self) -> None:
+        """Its call has timed out, so another may take its place."""
+        self._threads_allowed.append(None)
 
     def call_on_loop(self, callback: Callable[[], object]) -> None:
         with suppress(RuntimeError):  # The run was interrupted, and its loop is closed.
@@ -80,13 +76,20 @@ class Handoff(Generic[Work]):
 
     def close(self) -> None:
         self._closed = True
+        self._threads_allowed.clear()
         while self._sleepers:
             self._wake_thread()
 
     def _wake_thread(self) -> None:
         self._thread_is_woken = True
-        with suppress(IndexError):  # All are awake, and will look for work before they sleep.
+        try:
             self._sleepers.pop().release()
+        except IndexError:
+            # With none left to start, some are awake, and will look for work before they sleep.
+            with suppress(IndexError):
+                self._threads_allowed.pop()
+                # A daemon, so that a call that never returns cannot keep the process alive.
+                threading.Thread(target=self._serve, name="evaldeco_worker", daemon=True).start()
 
     def _wake_loop(self) -> None:
         if self._for_loop and not self._loop_is_woken:
@@ -124,4 +127,4 @@ class Handoff(Generic[Work]):
                 continue
             if not self._on_thread(work):
                 return
-        self._wake_thread()
+        self.close()

@@ -68,7 +68,7 @@ class Lanes:
         self._lanes: list[_Lane] = []
         self._idle: list[_Lane] = []
         self._lock = threading.Lock()
-        self._handoff = Handoff(self._start_task, self._call_sync)
+        self._handoff = Handoff(self._start_task, self._call_sync, self._concurrency)
         self._uncancelled: list[tuple[float, Failure]] = []
         self._closed = False
         self._done: asyncio.Future[None] = self._loop.create_future()
@@ -145,7 +145,7 @@ class Lanes:
         if call and call[3]:
             self._handoff.to_loop(lane)
         elif call:
-            self._handoff.to_thread(lane, len(self._lanes))
+            self._handoff.to_thread(lane)
 
     def _start_task(self, lane: _Lane) -> None:
         self._loop.create_task(self._call_async(lane), context=self._context.copy())
@@ -236,7 +236,7 @@ class Lanes:
         abandoned_calls.set()
         if isinstance(carrier, int):
             failure = timeout_failure(timeout, _running(carrier))
-            self._handoff.add_thread()
+            self._handoff.give_up_on_thread()
         else:
             coroutine: Any = carrier.get_coro()
             blocking = coroutine and coroutine.cr_running

@@ -10,7 +10,7 @@ from evaldeco.datasets import read_rows
 from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import ABSENT, REPEAT_MARK, RowResult
-from evaldeco.records.values import canonical, dump, encodable
+from evaldeco.records.values import canonical_from, dump, encodable
 from evaldeco.runner.binding import IMMUTABLE, equal_copy, own_copy
 from evaldeco.runner.plan import Plan
 
@@ -71,7 +71,7 @@ def _snapshot(value: Any, copy: Callable[[Any], Any]) -> tuple[Raw, bytes, Any]:
     """As stored, as hashed, and as a copy, since a generator may reuse the object it yields."""
     key = text = dump(value)
     if type(value) not in IMMUTABLE or text[0] == _TAGGED:
-        key, value = canonical(value), copy(value)
+        key, value = canonical_from(text, value), copy(value)
     if _BACKSLASH in key:  # Git may change a file's line ends, and its rows are still the same.
         key = key.replace(rb"\r\n", rb"\n")
     return Raw(text), key, value

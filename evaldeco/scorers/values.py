@@ -33,6 +33,8 @@ def as_data(value: Any) -> Any:
 
 def as_text(value: Any) -> str:
     """Text as it is, None as no text, and anything else as JSON."""
+    if type(value) is str:
+        return value
     data = as_data(value)
     if data is None or isinstance(data, str):
         return data or ""

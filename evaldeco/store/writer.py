@@ -135,9 +135,9 @@ class RunWriter:
 async def open_writer(path: Path, run_id: str) -> AsyncIterator[RunWriter]:
     create(path)
     with explained(path), alive(path, run_id):
-        # A batch's last statement differs with its size, and is large, so few are kept.
+        # A cached statement holds on to its last values, so few are kept.
         async with aiosqlite.connect(
-            path, timeout=BUSY_SECONDS, isolation_level="IMMEDIATE", cached_statements=16
+            path, timeout=BUSY_SECONDS, isolation_level="IMMEDIATE", cached_statements=4
         ) as connection:
             await connection.execute_fetchall("PRAGMA synchronous = NORMAL")
             yield RunWriter(connection)

@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaldeco.records.restoring import Unrestorable, classes_in, restore
-from evaldeco.records.values import MAX_BYTES, canonical, dump
+from evaldeco.records.values import MAX_BYTES, canonical, canonical_from, dump
 from tests.evals import write_eval
 
 
@@ -104,6 +104,11 @@ def test_standard_values_come_back_exactly(value):
 def test_awkward_values_come_back_equal_and_of_their_type(value):
     restored = round_trip(value)
     assert restored == value and type(restored) is type(value)
+
+
+@given(values)
+def test_identity_is_the_same_from_a_value_or_its_json(value):
+    assert canonical_from(dump(value), value) == canonical(value)
 
 
 def test_arrays_keep_their_shape_and_type():
