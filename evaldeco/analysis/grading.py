@@ -5,6 +5,7 @@ from math import fsum
 
 import msgspec
 
+from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import Grade, RowResult, Status, TrialScores
 from evaldeco.records.runs import EvalRecord, Run, ScorerInfo
 
@@ -74,6 +75,20 @@ def misses_min_score(record: EvalRecord) -> bool:
 
 def eval_passed(record: EvalRecord) -> bool:
     return not (record.totals.failed or record.totals.errors or misses_min_score(record))
+
+
+def refuse_if_unfit_as_baseline(run: Run) -> None:
+    """A gate that could not fail is worse than none."""
+    reasons = [f"is {run.status}"] * (run.status != "complete") + [
+        f"has no score above 0 in {record.name}, where every row had an error"
+        for record in run.evals
+        if not record.totals.score and record.totals.errors == record.totals.total_tests > 0
+    ]
+    for reason in reasons:
+        raise EvaldecoError(
+            f"Run {run.label} {reason}, so it cannot be a baseline. "
+            f"`evaldeco run --resume {run.run_id}` runs what it lacks."
+        )
 
 
 def scored_run(run: Run) -> Run:

@@ -5,7 +5,7 @@ import sys
 from typing import NoReturn
 
 from evaldeco.cli.exits import Exit
-from evaldeco.cli.running import Audience
+from evaldeco.cli.run_outcome import Audience
 from evaldeco.records.runs import LoadError
 from evaldeco.reports.document import BLANK, Span, Table, line
 from evaldeco.reports.run_report import load_error_blocks

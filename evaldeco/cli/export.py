@@ -4,11 +4,12 @@ from pathlib import Path
 
 import click
 
-from evaldeco.cli.output import Answer
+from evaldeco.cli.output import Answer, complain
 from evaldeco.cli.parameters import TEXT, database_option
 from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError
 from evaldeco.reports.exports import csv_lines, junit_lines
+from evaldeco.reports.wording import baseline_weaknesses
 from evaldeco.store.files import baseline_lines
 from evaldeco.store.history import open_history
 from evaldeco.store.refs import resolve
@@ -48,6 +49,8 @@ def command(
             chunks = html_chunks(history, data, baseline, project.gate)
         else:
             chunks = _WRITERS[format](data)
+        for weakness in baseline_weaknesses(data.run) if format == "baseline" else ():
+            complain(weakness)
         if output is None:
             answer.bytes(chunks)
             return

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from evaldeco.cli import parameters
 from evaldeco.cli.output import Answer
-from evaldeco.cli.running import Audience, flag_options, run_and_report
+from evaldeco.cli.run_outcome import Audience
+from evaldeco.cli.running import flag_options, run_and_report
 from evaldeco.config import find_project
 from evaldeco.session.requests import rescore_request
 from evaldeco.store.history import checked_note, open_history

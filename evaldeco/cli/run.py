@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from evaldeco.cli import parameters
 from evaldeco.cli.output import Answer
 from evaldeco.cli.parameters import TEXT
-from evaldeco.cli.running import Audience, flag_options, run_and_report
+from evaldeco.cli.run_outcome import Audience
+from evaldeco.cli.running import flag_options, run_and_report
 from evaldeco.config import Project, find_project
 from evaldeco.records.runs import Selection
 from evaldeco.session.requests import gated, resume_request, run_request

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from evaldeco.cluster import messages as m
 from evaldeco.cluster.pool import Pool, Process, warn
-from evaldeco.dsl.scope import Cache
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import NULL, Failure, Trial
 from evaldeco.runner.backend import Sink
+from evaldeco.runner.caching import CallCache
 from evaldeco.runner.failures import failure_from
 from evaldeco.runner.feed import Feed
 from evaldeco.runner.plan import Plan
@@ -50,7 +50,7 @@ class Dispatcher:
         plan: Plan,
         feed: Feed,
         sink: Sink,
-        cache: Cache | None,
+        cache: CallCache | None,
     ) -> None:
         self._pool, self._loop = pool, loop
         self._plan, self._feed, self._sink, self._cache = plan, feed, sink, cache
@@ -104,7 +104,7 @@ class Dispatcher:
                 process.send(m.Reply(question, self._cached(key)))
             case m.SaveCache(key, value) if self._cache:
                 with suppress(Exception):  # Its class exists only on the worker.
-                    self._cache.save(key, pickle.loads(value))
+                    self._cache.results.save(key, pickle.loads(value))
 
     def lost(self, process: Process, how: str) -> None:
         tickets = list(self._out.pop(process, {}).values())
@@ -198,5 +198,5 @@ class Dispatcher:
 
     def _cached(self, key: str) -> bytes | None:
         with suppress(KeyError):
-            return pickle.dumps(self._cache.load(key)) if self._cache else None
+            return pickle.dumps(self._cache.results.load(key)) if self._cache else None
         return None

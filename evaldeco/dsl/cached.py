@@ -1,43 +1,34 @@
 """`cached`: inside a run, pay for a model call once."""
 
 import functools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, TypeVar, cast
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any, TypeVar, overload
 
 from evaldeco.dsl.row import MISSING
-from evaldeco.dsl.scope import current_scope
+from evaldeco.dsl.scope import CacheEntry, current_scope
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-class _Entry:
-    value: Any = MISSING
-
-
-def cached(function: Function) -> Function:
+@overload
+def cached(function: Function, /) -> Function: ...
+@overload
+def cached() -> Callable[[Function], Function]: ...
+def cached(function: Any = None, /) -> Any:
     """Reuse results across runs, keyed by the function's code, its arguments and the trial.
 
     Outside a run, and under `--no-cache`, the function is simply called.
     """
+    if function is None:
+        return cached
     import inspect
 
-    @contextmanager
-    def entry_for(args: Any, kwargs: Any) -> Iterator[_Entry]:
-        entry, scope = _Entry(), current_scope.get()
+    def entry_for(args: Any, kwargs: Any) -> AbstractContextManager[CacheEntry]:
+        scope = current_scope.get()
         if scope is None or scope.cache is None:
-            yield entry
-            return
-        key = scope.cache.key(function, args, kwargs, scope)
-        try:
-            entry.value = scope.cache.load(key)
-            scope.cache_hits += 1
-        except KeyError:
-            pass
-        hit = entry.value is not MISSING
-        yield entry
-        if not hit:
-            scope.cache.save(key, entry.value)
+            return nullcontext(CacheEntry())
+        return scope.cache.entry(function, args, kwargs, scope)
 
     def call(*args: Any, **kwargs: Any) -> Any:
         with entry_for(args, kwargs) as entry:
@@ -77,4 +68,4 @@ def cached(function: Function) -> Function:
         wrapper = stream
     elif inspect.isasyncgenfunction(function):
         wrapper = stream_async
-    return cast(Function, functools.wraps(function)(wrapper))
+    return functools.wraps(function)(wrapper)

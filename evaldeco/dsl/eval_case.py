@@ -5,7 +5,7 @@ from typing import Any, TypeVar, Unpack, overload
 
 from evaldeco.dsl.dataset import Dataset, as_datasets
 from evaldeco.dsl.options import EvalOptions
-from evaldeco.dsl.registry import EvalCase, is_task, name_of, registered, stack_of
+from evaldeco.dsl.registry import EvalCase, defined_as, is_task, name_of, registered, stack_of
 from evaldeco.dsl.scorer import Scorer, Scorers, as_scorers
 from evaldeco.errors import EvaldecoError, caller, calling_frame
 
@@ -79,5 +79,6 @@ def define_case(
         scorers=stack.scorers if scorers is None else as_scorers(scorers),
         options=options,
         place=caller(),
+        is_decorated=defined_as(task) is None,
         module=calling_frame().f_globals.get("__name__", ""),
     )

@@ -27,6 +27,8 @@ class EvalCase(NamedTuple):
     options: "EvalOptions"
     place: Place
     module: str
+    is_decorated: bool
+    """The task was registered while being defined, so decorators above may yet wrap it."""
 
 
 registered: list[EvalCase] = []
@@ -39,6 +41,21 @@ def stack_of(task: Any) -> Stack:
     with suppress(AttributeError, TypeError):  # A builtin takes none, and has no stack either.
         function.__evaldeco__ = stack
     return stack
+
+
+def layers_of(function: Any) -> list[Any]:
+    """A function and all that it wraps, from the outside in."""
+    layers = [function]
+    while len(layers) < 100 and (inner := getattr(layers[-1], "__wrapped__", None)):
+        layers.append(inner)
+    return layers
+
+
+def defined_as(task: Any) -> Any:
+    """What the task's name in its module now stands for, if that is the task or wraps it."""
+    function = layers_of(task)[-1]
+    named = getattr(function, "__globals__", {}).get(getattr(function, "__qualname__", None))
+    return named if callable(named) and any(each is task for each in layers_of(named)) else None
 
 
 def is_task(value: object) -> bool:

@@ -1,21 +1,25 @@
 """What application code can know of the trial that is running it."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Protocol
+
+from evaldeco.dsl.row import MISSING
 
 if TYPE_CHECKING:
     from evaldeco.dsl.trace import Trace
 
 
-class Cache(Protocol):
-    def key(
-        self, function: Callable[..., Any], args: Any, kwargs: Any, scope: "TrialScope"
-    ) -> str: ...
-    def load(self, key: str) -> Any:
-        """Raises KeyError on a miss."""
+class CacheEntry:
+    value: Any = MISSING
 
-    def save(self, key: str, value: Any) -> None: ...
+
+class Cache(Protocol):
+    def entry(
+        self, function: Callable[..., Any], args: Any, kwargs: Any, scope: "TrialScope"
+    ) -> AbstractContextManager[CacheEntry]:
+        """On a miss, the value that the caller puts in the entry is kept."""
 
 
 class TrialScope:
@@ -26,6 +30,8 @@ class TrialScope:
     trace: "Trace | None" = None
     cache_hits = 0
     cache_calls: dict[str, int] | None = None
+    files_opened: list[tuple[str, bool]] | None = None
+    """Each with whether it was for writing, from the trial's first cache miss on."""
 
     def __init__(self, number: int, cache: Cache | None) -> None:
         self.number = number

@@ -83,13 +83,15 @@ def scorer(source: Scorer[P, R], /, **options: Unpack[ScorerOptions]) -> Scorer[
 def scorer(source: Callable[P, R], /, **options: Unpack[ScorerOptions]) -> Scorer[P, R]: ...
 @overload
 def scorer(**options: Unpack[ScorerOptions]) -> Callable[[Callable[P, R]], Scorer[P, R]]: ...
-def scorer(source: Any = None, /, **options: Unpack[ScorerOptions]) -> Any:
+def scorer(source: Any = None, /, *more: object, **options: Unpack[ScorerOptions]) -> Any:
     """Build a scorer from a function, or from another scorer with new options.
 
     The function asks by parameter name for any of `input`, `output`, `expected`, `metadata`
     and `trace`. `scale=(worst, best)` maps its result onto 0 to 1, and a row whose mapped
     score is under `threshold` fails.
     """
+    if more:
+        raise EvaldecoError(f"{caller()}: @scorer takes one function. Stack one for each scorer.")
     if source is None:
         return lambda function: scorer(function, **options)
     if not callable(source):

@@ -113,7 +113,9 @@ def _build_standard(tag: str, fields: dict[str, Any]) -> Any:
 
 def _build_instance(name: str, fields: dict[str, Any], classes: Classes) -> Any:
     if name not in classes:
-        raise Unrestorable(f"it holds a {name}, which the task's annotations do not name")
+        raise Unrestorable(
+            f"the task's annotations do not name its class; add one such as `-> {name}`"
+        )
     kind: Any = classes[name]
     if "$value" in fields:
         return kind(fields["$value"])

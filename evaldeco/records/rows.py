@@ -65,6 +65,10 @@ class RowResult(Struct, omit_defaults=True, gc=False):
     expected: Raw = ABSENT
 
     @property
+    def has_given_id(self) -> bool:
+        return len(self.digest) > EXPECTED_DIGEST_LENGTH
+
+    @property
     def duration_ms(self) -> float:
         trials = self.trials
         if len(trials) == 1:

@@ -1,5 +1,6 @@
 """A comparison for people: the answer first, then the rows that broke."""
 
+import shlex
 from collections.abc import Iterator
 
 from evaldeco.analysis.compare import (
@@ -68,6 +69,9 @@ def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Blo
 
 def caveats(comparison: Comparison) -> Iterator[Line]:
     """What the numbers leave out, or what else could explain them."""
+    yield from (
+        line(Span(text, "warning")) for text in wording.baseline_weaknesses(comparison.before)
+    )
     for change in comparison.evals:
         pairing = change.pairing
         unpaired = {"added": pairing.added, "removed": pairing.removed, "edited": pairing.edited}
@@ -80,8 +84,7 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
         notes += [f"scorer {name} is new" for name in change.scorers_added]
         notes += [f"scorer {name} is gone" for name in change.scorers_removed]
         notes += [
-            f"the code of scorer {name} changed; `evaldeco rescore REF` scores the earlier run "
-            "with today's"
+            f"the code of scorer {name} changed. {_rescore_advice(comparison)}"
             for name, scorer in change.scorers.items()
             if scorer.code_changed
         ]
@@ -91,7 +94,18 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
         (comparison.removed, comparison.before),
     ):
         if names:
-            yield line(Span(f"Only in {side.label}: {', '.join(names)}.", "quiet"))
+            yield line(Span(f"Only in {side.label}: {', '.join(names)}.", "warning"))
+
+
+def _rescore_advice(comparison: Comparison) -> str:
+    before, after = comparison.before, comparison.after
+    if before.started_at is None:  # A baseline file has no outputs to score.
+        return "Export a new baseline, from `evaldeco rescore` of its run"
+    note = f" --note {shlex.quote(before.note)}" if before.note else ""
+    if after.origin and (after.origin.kind, after.origin.run_id) == ("rescore", before.run_id):
+        command = shlex.join(["evaldeco", "note", after.run_id, before.note or "baseline"])
+        return f"To compare with these scores from now on, `{command}`"
+    return f"To score {before.label} with today's, `evaldeco rescore {before.run_id}{note}`"
 
 
 def _effort(change: EvalChange) -> Iterator[Block]:
@@ -117,6 +131,10 @@ def changed_rows(
     change: EvalChange, before: RunData, after: RunData, limit: int | None
 ) -> Iterator[Block]:
     broken = change.broken_rows
+    if broken and not before.has_outputs:
+        yield line(
+            Span("A baseline file holds no outputs, so the earlier ones are not shown.", "quiet")
+        )
     for row in change.rows if limit is None else broken[:limit]:
         yield BLANK
         yield from _row(change, row, before, after, EXCERPT_LENGTH * (10 if limit is None else 1))

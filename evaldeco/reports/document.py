@@ -20,6 +20,7 @@ class Line(NamedTuple):
 class Table(NamedTuple):
     headers: list[str]
     rows: list[list[Span]]
+    """A row of one cell is a heading, and may be wider than its column."""
     numeric: frozenset[int] = frozenset()
 
 

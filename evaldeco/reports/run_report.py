@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from evaldeco.analysis.compare import Comparison, ScorerChange
 
 SHOWN_CAUSES = 5
+LONGEST_NAME_IN_LINE = 20
 
 
 def run_report(run: Run, comparison: "Comparison | None") -> Iterator[Block]:
@@ -50,12 +51,14 @@ def _score_table(records: list[EvalRecord], comparison: "Comparison | None") -> 
     )
     versus = f"vs {wording.cut_middle(comparison.before.label, 30)}" if comparison else ""
     rows = []
+    names_apart = max(len(record.name) for record in records) > LONGEST_NAME_IN_LINE
     for record in records:
+        rows += [[Span(record.name, "strong")]] if names_apart else []
         for index, (name, stats) in enumerate(record.totals.stats.items()):
             low, high = stats.interval or (None, None)
             rows.append(
                 [
-                    Span("" if index else record.name, "strong"),
+                    Span("" if index or names_apart else record.name, "strong"),
                     Span(name),
                     Span(score_text(stats.mean)),
                     Span(
@@ -171,16 +174,16 @@ def next_steps(run: Run, comparison: "Comparison | None", options: str) -> Itera
             f"run --resume {run.run_id}"
         )
     if comparison and any(change.rows for change in comparison.evals):
-        steps["What broke"] = (
-            f"diff {shlex.quote(comparison.before.run_id)} {run.run_id} --format table"
-        )
+        gate = " --gate noise" if comparison.gate == "noise" else ""
+        sides = shlex.join([comparison.before.run_id, run.run_id])
+        steps["What changed"] = f"diff {sides}{gate} --format table"
     elif run.total_tests:
         worst = next(
             (s for s in ("errors", "failed") if any(getattr(r.totals, s) for r in run.evals)), None
         )
         status = f" --status {worst.removesuffix('s')}" if worst else ""
         steps["See rows"] = f"show {run.run_id} --full{status}"
-    if not comparison and not run.note and run.status == "complete" and run.ok and not run.partial:
+    if not comparison and not run.note and run.ok and run.score and not run.partial:
         steps["Set baseline"] = f"note {run.run_id} baseline"
     for label, command in steps.items():
         yield line(Span(f"{label + ':':14}", "quiet"), f"evaldeco {command}{options}")

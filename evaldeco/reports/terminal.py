@@ -1,6 +1,7 @@
 """A document on a terminal: in colour through rich, and plain when piped or under NO_COLOR."""
 
 import os
+import textwrap
 from collections.abc import Iterable, Iterator
 from typing import TextIO
 from unicodedata import east_asian_width
@@ -21,7 +22,7 @@ def show(blocks: Iterable[Block], stream: TextIO) -> None:
         from rich.text import Text
 
         console = Console(file=stream, soft_wrap=True)
-        for spans in _lines(blocks):
+        for spans in _lines(blocks, console.width):
             console.print(Text.assemble(*((text, STYLES.get(tone, "")) for text, tone in spans)))
     else:
         stream.write(plain_text(blocks))
@@ -32,13 +33,17 @@ def plain_text(blocks: Iterable[Block]) -> str:
     return "".join("".join(text for text, _ in spans).rstrip() + "\n" for spans in _lines(blocks))
 
 
-def _lines(blocks: Iterable[Block]) -> Iterator[list[Span]]:
+def _lines(blocks: Iterable[Block], width: int | None = None) -> Iterator[list[Span]]:
     for block in blocks:
         if isinstance(block, Line):
             yield [Span(one_line(text), tone) for text, tone in block.spans]
         elif isinstance(block, Excerpt):
             label = block.label.ljust(_LABEL_WIDTH) if block.label else ""
-            for text in visible(block.text).rstrip().split("\n"):
+            texts = visible(block.text).rstrip().split("\n")
+            if width and label:
+                room = max(width - len(label) - 2, 20)
+                texts = [part for text in texts for part in textwrap.wrap(text, room) or [""]]
+            for text in texts:
                 yield [Span(f"  {label}", "quiet"), Span(text)]
                 label = " " * len(label)
         else:
@@ -48,7 +53,8 @@ def _lines(blocks: Iterable[Block]) -> Iterator[list[Span]]:
 def _table_lines(table: Table) -> Iterator[list[Span]]:
     rows = [[Span(header, "quiet") for header in table.headers], *table.rows]
     rows = [[Span(one_line(text), tone) for text, tone in row] for row in rows]
-    widths = [max(_width(cell.text) for cell in column) for column in zip(*rows, strict=True)]
+    columns = zip(*(row for row in rows if len(row) > 1), strict=True)
+    widths = [max(_width(cell.text) for cell in column) for column in columns]
     for row in rows:
         cells = []
         for index, (text, tone) in enumerate(row):

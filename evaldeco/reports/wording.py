@@ -79,6 +79,17 @@ def run_text(run: Run) -> str:
     return f"{name} [partial: {run.partial}]" if run.partial else name
 
 
+def baseline_weaknesses(run: Run) -> list[str]:
+    """What a regression could hide behind."""
+    partial = [f"{run.label} is partial ({run.partial}), so it guards only the rows that it has."]
+    return partial * bool(run.partial) + [
+        f"{run.label} has {counted(record.totals.errors, 'row')} with an error in {record.name}, "
+        "where a regression may not show."
+        for record in run.evals
+        if record.totals.errors
+    ]
+
+
 def verdict_text(change: "ScorerChange") -> str:
     return "not scored" if change.delta is None else change.verdict.replace("_", " ")
 
@@ -94,7 +105,9 @@ def gate_text(comparison: "Comparison") -> str:
         return f"No verdict: {'; '.join(reasons)}."
     fallen = [scorer for scorer in comparison.scorers if scorer.regressed]
     if not fallen:
-        return f"No regression under the {comparison.gate} gate."
+        gone = comparison.removed or any(change.scorers_removed for change in comparison.evals)
+        scope = ", in the evals and scorers that both runs have" if gone else ""
+        return f"No regression under the {comparison.gate} gate{scope}."
     text = f"Regression: {counted(len(fallen), 'scorer')} failed the {comparison.gate} gate."
     if all(scorer.verdict != "regressed" for scorer in fallen):
         return f"{text} The drop is within noise, so --gate noise would pass."

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from evaldeco.dsl.scope import Cache
 from evaldeco.records.rows import Failure, Trial
+from evaldeco.runner.caching import CallCache
 from evaldeco.runner.feed import Feed
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.trial import Job
@@ -30,5 +30,5 @@ class Executor(Protocol):
         """From any thread: start no more calls."""
 
 
-Backend = Callable[[Plan, Feed, Sink, Cache | None], Executor]
+Backend = Callable[[Plan, Feed, Sink, CallCache | None], Executor]
 """Called on the event loop, once for each eval."""

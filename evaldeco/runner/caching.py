@@ -1,55 +1,100 @@
-"""The key of a `@cached` call."""
+"""When a `@cached` call may reuse a result. In doubt it misses, since a stale hit misleads."""
 
 import inspect
 import os
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any, Protocol
+from contextlib import contextmanager, suppress
+from typing import Any, NamedTuple, Protocol
 
 from xxhash import xxh3_128_hexdigest
 
-from evaldeco.dsl.scope import TrialScope
+from evaldeco.dsl.row import MISSING
+from evaldeco.dsl.scope import CacheEntry, TrialScope
 from evaldeco.records.values import canonical
 from evaldeco.runner.fingerprint import fingerprint
+from evaldeco.runner.opened_files import content_hash, files_opened_by, unheard
 
 
 class Results(Protocol):
-    def load(self, key: str) -> Any: ...
+    def load(self, key: str) -> Any:
+        """Raises KeyError on a miss."""
+
     def save(self, key: str, value: Any) -> None: ...
+
+
+class _Function(NamedTuple):
+    code: str
+    signature: inspect.Signature
+    # By any of its calls, since the first may read a prompt and keep it for the rest.
+    read: dict[str, str | None]
+    written: set[str]
 
 
 class CallCache:
     def __init__(self, results: Results) -> None:
-        self.load = results.load
-        self._save = results.save
+        self.results = results
         self._warned = False
-        self._functions: dict[Callable[..., Any], tuple[str, inspect.Signature]] = {}
+        self._functions: dict[Callable[..., Any], _Function] = {}
         self._lock = threading.Lock()
 
-    def save(self, key: str, value: Any) -> None:
-        """A result that cannot be kept is still a result, so this never fails the call."""
-        try:
-            self._save(key, value)
-        except Exception as error:
-            if not self._warned:
-                self._warned = True
-                print(f"evaldeco: a @cached result was not kept: {error!r}", file=sys.stderr)
+    @contextmanager
+    def entry(
+        self, function: Callable[..., Any], args: Any, kwargs: Any, scope: TrialScope
+    ) -> Iterator[CacheEntry]:
+        known, entry = self._known(function), CacheEntry()
+        key = self._key(known, args, kwargs, scope)
+        with unheard(), suppress(KeyError):
+            value, files = self.results.load(key)
+            if all(content_hash(path) == content for path, content in files.items()):
+                entry.value = value
+        if entry.value is not MISSING:
+            scope.cache_hits += 1
+            if scope.files_opened is not None:  # A cached caller depends on them too.
+                scope.files_opened += [(path, False) for path in files]
+            yield entry
+            return
 
-    def key(self, function: Callable[..., Any], args: Any, kwargs: Any, scope: TrialScope) -> str:
+        opened = files_opened_by(scope)
+        start = len(opened)
+        yield entry
+        with unheard(), self._lock:
+            for path, for_writing in opened[start:]:
+                if for_writing:
+                    known.written.add(path)
+                elif path not in known.read:
+                    known.read[path] = content_hash(path)
+            files = {path: known.read[path] for path in known.read.keys() - known.written}
+        self._save(key, (entry.value, files))
+
+    def _known(self, function: Callable[..., Any]) -> _Function:
         with self._lock:
             # Taken before its first call, which may change a global that it keeps count in.
             if function not in self._functions:
                 code = fingerprint(function, with_values=True)
-                self._functions[function] = code, inspect.signature(function)
-            code, signature = self._functions[function]
-        arguments = signature.bind(*map(_keyed, args), **{k: _keyed(v) for k, v in kwargs.items()})
-        call = xxh3_128_hexdigest(canonical([code, arguments.arguments, scope.number]))
+                self._functions[function] = _Function(code, inspect.signature(function), {}, set())
+            return self._functions[function]
+
+    def _key(self, function: _Function, args: Any, kwargs: Any, scope: TrialScope) -> str:
+        keywords = {name: _keyed(value) for name, value in kwargs.items()}
+        arguments = function.signature.bind(*map(_keyed, args), **keywords).arguments
+        call = xxh3_128_hexdigest(canonical([function.code, arguments, scope.number]))
         # A trial that asks the same again, to vote or to retry, wants another answer.
         with self._lock:
             calls = scope.cache_calls = scope.cache_calls or {}
             calls[call] = calls.get(call, 0) + 1
             return f"{call}-{calls[call]}"
+
+    def _save(self, key: str, value: Any) -> None:
+        """A result that cannot be kept is still a result, so this never fails the call."""
+        try:
+            with unheard():
+                self.results.save(key, value)
+        except Exception as error:
+            if not self._warned:
+                self._warned = True
+                print(f"evaldeco: a @cached result was not kept: {error!r}", file=sys.stderr)
 
 
 def _keyed(argument: Any) -> Any:

@@ -96,5 +96,8 @@ def _none_found(paths: Sequence[Path]) -> str:
 def _none_match(plans: Sequence[Plan], selection: Selection) -> str:
     asked = " ".join([*map(repr, selection.patterns), *(f"--tag {t}" for t in selection.tags)])
     names = [plan.name for plan in plans]
-    hint = suggest(selection.patterns[0], names) if selection.patterns else ""
+    hint = ""
+    for pattern in selection.patterns[:1]:
+        is_folder = Path(pattern).is_dir()
+        hint = f" For the folder, write {pattern}/." if is_folder else suggest(pattern, names)
     return f"No eval matches {asked}.{hint} The evals are: {', '.join(names)}."

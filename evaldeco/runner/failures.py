@@ -4,7 +4,7 @@ import os
 import sys
 import traceback
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 from types import FrameType
 
 from evaldeco.errors import EvaldecoError, Place, short_path
@@ -21,7 +21,7 @@ _NOT_THE_USERS = (
 )
 
 
-@cache
+@lru_cache(maxsize=4096)
 def is_users_file(file: str) -> bool:
     installed = "site-packages" in file or "dist-packages" in file
     return not installed and not file.startswith(_NOT_THE_USERS)

@@ -128,8 +128,13 @@ class _Walk:
     def _global(self, namespace: Namespace, name: str) -> None:
         if name not in namespace:
             return
-        if self._with_values or callable(namespace[name]):
-            self._value(namespace[name])
+        value = namespace[name]
+        # Prose is a prompt, wherever it was read from. A key, a path or a switch is one word.
+        is_prose = (
+            type(value) is str and len(value.split(maxsplit=2)) > 1 and not os.path.isabs(value)
+        )
+        if self._with_values or is_prose or callable(value):
+            self._value(value)
         source = self._source_of(namespace.get("__file__") or "")
         for statement in source.bindings.get(name, ()):
             if not isinstance(statement, ast.ImportFrom):

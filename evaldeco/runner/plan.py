@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from evaldeco.dsl.registry import EvalCase, name_of
+from evaldeco.dsl.registry import EvalCase, defined_as, name_of
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.restoring import classes_in
 from evaldeco.records.rows import TrialScores
@@ -66,8 +66,10 @@ def plans_of(
     case: EvalCase, defaults: Mapping[str, Any], flags: Mapping[str, Any]
 ) -> Iterator[Plan]:
     """One for each combination of `params`."""
+    if case.is_decorated:  # The eval is of what the application calls.
+        case = case._replace(task=defined_as(case.task) or case.task)
     label = f"{case.place}: eval {case.name!r}"
-    check_options(case.options, label)
+    check_options(case.options, label, also=("name", "data", "scorers"))
     settings = Settings(**{**defaults, **case.options, **flags})
     if not case.datasets:
         raise EvaldecoError(f"{label} has no dataset. Add @dataset(...) or data=.")

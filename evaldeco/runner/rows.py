@@ -1,12 +1,13 @@
 """An eval's rows, each given its identity and recorded before any user code can change it."""
 
-from collections.abc import Awaitable, Callable, Generator
+from collections.abc import Awaitable, Callable, Generator, Mapping
 from typing import Any
 
 from msgspec import Raw, Struct
 from xxhash import xxh3_64_hexdigest, xxh32_hexdigest
 
 from evaldeco.datasets import read_rows
+from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import ABSENT, REPEAT_MARK, RowResult
@@ -40,6 +41,8 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
         for input, expected, given_id, metadata in rows:
             if position == 0:
                 task.arguments(input)  # A signature that cannot work is one early message.
+            if position == first and expected is MISSING and metadata:
+                _refuse_misspelt_expected(metadata, dataset)
             input_json, input_key, input = _snapshot(input, own_copy)
             row_id, digest = xxh3_64_hexdigest(input_key), ""
             if given_id is not None:
@@ -65,6 +68,17 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
             position += 1
         if position == first:
             raise EvaldecoError(f"{dataset.place}: this dataset of {plan.name!r} has no rows.")
+
+
+def _refuse_misspelt_expected(metadata: Mapping[Any, Any], dataset: Dataset) -> None:
+    """Scorers would get None, and an output of None would match it."""
+    from difflib import get_close_matches
+
+    for key in get_close_matches("expected", [str(key).lower() for key in metadata], cutoff=0.85):
+        raise EvaldecoError(
+            f"{dataset.place}: the rows have {key!r} and no 'expected'. Mend the name, or say "
+            f"that it is meant: dataset(..., expected={key!r})."
+        )
 
 
 def _snapshot(value: Any, copy: Callable[[Any], Any]) -> tuple[Raw, bytes, Any]:

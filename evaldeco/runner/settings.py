@@ -61,13 +61,18 @@ RULES: dict[str, Rule] = {
 
 
 def check_options(
-    options: Mapping[str, Any], place: object, rules: Mapping[str, Rule] = RULES
+    options: Mapping[str, Any],
+    place: object,
+    rules: Mapping[str, Rule] = RULES,
+    also: Sequence[str] = (),
 ) -> None:
+    """`also` are options that are checked elsewhere, for a message to offer."""
+    known = [*also, *rules]
     for key, value in options.items():
         if key not in rules:
             raise EvaldecoError(
-                f"{place}: unknown option {key!r}.{suggest(key, rules)}\n"
-                f"The options are: {', '.join(rules)}."
+                f"{place}: unknown option {key!r}.{suggest(key, known)}\n"
+                f"The options are: {', '.join(known)}."
             )
         is_valid, wanted = rules[key]
         if not is_valid(value):

@@ -14,8 +14,10 @@ from evaldeco.records.source import RunData
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.rows import LiveRow
 
-LEAD = 3
-"""Rows start at most this many times `concurrency` ahead of the test, or quick ones outrun it."""
+# Rows start only so far ahead of the test, or quick ones would outrun it and save nothing. The
+# lead grows as the run goes on, so that a slow row does not hold up a run that will not stop.
+LEAD_IN_CONCURRENCIES = 2
+LEAD_IN_ROWS_TESTED = 0.2
 
 
 class EarlyStop:
@@ -56,10 +58,12 @@ class EarlyStop:
         self._ended: dict[str, RowResult] = {}
         self._tested, self._stop = 0, stop
         self._calls_left[plan.name] = len(shuffled) * plan.settings.trials
-        lead = max(LEAD * plan.settings.concurrency // plan.settings.trials, 2)
+        lead = max(LEAD_IN_CONCURRENCIES * plan.settings.concurrency // plan.settings.trials, 2)
         for index, row in enumerate(shuffled):
             with self._changed:
-                while index - self._tested >= lead and not self.certain:
+                while not self.certain and index - self._tested >= max(
+                    lead, LEAD_IN_ROWS_TESTED * self._tested
+                ):
                     self._changed.wait()
             if self.certain:
                 return

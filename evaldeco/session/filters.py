@@ -7,6 +7,7 @@ from itertools import islice
 
 from evaldeco.analysis.grading import grade_row
 from evaldeco.datasets import file_of, read_rows
+from evaldeco.datasets.columns import fold
 from evaldeco.records.runs import Selection
 from evaldeco.records.source import RunData
 from evaldeco.runner.plan import Plan
@@ -67,8 +68,8 @@ def _spellings(row: LiveRow, key: str) -> set[str]:
         *fields.items(),
         *row.metadata.items(),
     ]
-    known = {str(name).strip().casefold(): value for name, value in named}
-    value = known.get(key.casefold(), ())
+    known = {fold(name): value for name, value in named}
+    value = known.get(fold(key), ())
     values = value if isinstance(value, list | tuple | set) else [value]
     lower_bools = {str(value).lower() for value in values if isinstance(value, bool)}
     return {str(value) for value in values} | lower_bools

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from evaldeco.analysis.grading import refuse_if_unfit_as_baseline
 from evaldeco.config import Project
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
@@ -87,10 +88,7 @@ def gated(
     request: RunRequest, history: History, ref: str, gate: Gate, early_stop_seed: int | None
 ) -> RunRequest:
     baseline = resolve_for_next_run(history, ref)
-    if baseline.run.status != "complete":
-        raise EvaldecoError(
-            f"Run {baseline.run.label} is {baseline.run.status}, so it cannot be a baseline."
-        )
+    refuse_if_unfit_as_baseline(baseline.run)
     if early_stop_seed is None:
         return replace(request, against=baseline)
     from evaldeco.session.early_stop import EarlyStop

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from evaldeco.analysis.grading import decode_scores, scored_run
+from evaldeco.analysis.grading import decode_scores, refuse_if_unfit_as_baseline, scored_run
 from evaldeco.analysis.tally import Tally
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import NULL, Failure, RowResult, RowScores, Trial
@@ -31,9 +31,9 @@ _encode = msgspec.json.Encoder().encode
 def baseline_lines(data: RunData) -> Iterator[bytes]:
     """A row to a line, by id, with no time or run id: what git shows is what changed."""
     run = data.run
-    if run.status != "complete" or run.load_errors:
-        why = "had load errors" if run.status == "complete" else f"is {run.status}"
-        raise EvaldecoError(f"Run {run.label} {why}, so it cannot be a baseline.")
+    refuse_if_unfit_as_baseline(run)
+    if run.load_errors:
+        raise EvaldecoError(f"Run {run.label} had load errors, so it cannot be a baseline.")
     header = {"evaldeco_baseline": BASELINE_VERSION, "note": run.note, "partial": run.partial}
     yield _encode(header)[:-1] + b',"evals":[\n'
     for index, record in enumerate(sorted(run.evals, key=lambda record: record.name)):

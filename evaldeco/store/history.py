@@ -86,19 +86,23 @@ class History:
             [keep],
         ).fetchall()
         doomed = [run_id for (run_id,) in candidates if not is_alive(self.path, run_id)]
-        of_run = "eval_id IN (SELECT eval_id FROM evals WHERE run_id = ?)"
         for run_id in doomed:
-            with self.connection:
-                execute("BEGIN IMMEDIATE")
-                execute(f"DELETE FROM eval_results WHERE {of_run}", [run_id])
-                execute(f"DELETE FROM unscored_trials WHERE {of_run}", [run_id])
-                execute("DELETE FROM evals WHERE run_id = ?", [run_id])
-                execute("DELETE FROM runs WHERE run_id = ?", [run_id])
-            lock_path(self.path, run_id).unlink(missing_ok=True)
+            self.delete(run_id)
         unfinished = self._find("status = 'running'", [], limit=-1)
         if doomed and not any(run.status == "running" for run in unfinished):
             execute("VACUUM")  # It would hold up the writer of a run in progress.
         return doomed
+
+    def delete(self, run_id: str) -> None:
+        execute = self.connection.execute
+        of_run = "eval_id IN (SELECT eval_id FROM evals WHERE run_id = ?)"
+        with self.connection:
+            execute("BEGIN IMMEDIATE")
+            execute(f"DELETE FROM eval_results WHERE {of_run}", [run_id])
+            execute(f"DELETE FROM unscored_trials WHERE {of_run}", [run_id])
+            execute("DELETE FROM evals WHERE run_id = ?", [run_id])
+            execute("DELETE FROM runs WHERE run_id = ?", [run_id])
+        lock_path(self.path, run_id).unlink(missing_ok=True)
 
     def _first(self, condition: str, *values: str) -> Run | None:
         return next(iter(self._find(condition, values, limit=1)), None)

@@ -59,6 +59,8 @@ def _unknown(history: History, ref: str) -> UnknownRef:
             f"Unknown ref {ref!r}: there is no such file, and no runs in "
             f"{short_path(history.path)}. Start with `evaldeco run`."
         )
+    if ref.endswith(".json"):
+        return UnknownRef(f"Unknown ref {ref!r}: there is no file {Path(ref).absolute()}.")
     if ref == "prev-version":
         return UnknownRef(
             "There is no prev-version: no complete, unfiltered run before the latest has a note. "

@@ -166,6 +166,8 @@ def typo(ouput):
         ({"trails": 2}, "Did you mean 'trials'"),
         ({"concurrency": 0}, "concurrency must be a whole number"),
         ({"params": {"model": ["a"]}}, "no parameter 'model'"),
+        ({"data": [{"input": 1, "expectd": 1}]}, "'expectd' and no 'expected'"),
+        ({"dataset": []}, "Did you mean 'data'"),
         ({"data": []}, "no rows"),
     ],
 )

@@ -1,6 +1,8 @@
 import csv
 import io
 import json
+import re
+import shlex
 from xml.etree import ElementTree
 
 import pytest
@@ -230,3 +232,25 @@ def test_a_file_with_other_line_ends_has_the_same_rows_and_typed_answers(project
         (project.root / "rows.csv").write_text('input,expected\n"two\nlines",2\n', newline=line_end)
         assert project.json("run", "--json", *args)["score"] == 1
     assert project.json("diff", "v")["evals"][0]["rows"]["paired"] == 1
+
+
+def test_a_run_that_only_crashed_is_no_baseline_and_a_partial_one_says_so(project, run):
+    run("--note", "down", answers="not JSON")
+    for command in (["export", "--format", "baseline"], ["run", "--against", "down"]):
+        assert "cannot be a baseline" in project.cli(*command, exit=2).stderr
+    run("--limit", "1")
+    assert "is partial" in project.cli("export", "--format", "baseline", "-o", "b.json").stderr
+    assert "is partial" in project.cli("run", "--against", "b.json").stdout
+
+
+def test_the_commands_that_a_report_suggests_keep_its_verdict(project, run):
+    def follow(report, start, **options):
+        command = re.search(f"evaldeco ({start} [^`\n]*)", report)[1]
+        return project.cli(*shlex.split(command), **options)
+
+    run("--note", "v 1")
+    write_eval(project, APP.replace("output == expected", "0.9 * (output == expected)"))
+    report = project.cli("run", "--against", "v 1", "--gate", "noise").stdout
+    follow(report, "diff")
+    follow(report, "rescore")
+    assert "changed." not in project.cli("run", "--against", "v 1").stdout

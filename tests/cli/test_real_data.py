@@ -86,7 +86,7 @@ def test_a_small_drop_is_real_on_all_rows_and_noise_on_300(project, replay):
 def test_stopping_early_saves_most_calls(project, replay):
     replay("175b_verification", "--note", "base")
     early = ("--against", "base", "--stop-early")
-    runs = [replay("6b_verification", *early, "--seed", seed, exit=1) for seed in range(15)]
+    runs = [replay("6b_verification", *early, "--seed", seed, exit=1) for seed in range(51)]
     rows = [run["evals"][0]["total_tests"] for run in runs]
     assert statistics.median(rows) <= 100
     assert [run["calls_saved"] for run in runs] == [1319 - count for count in rows]

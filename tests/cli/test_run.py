@@ -155,6 +155,7 @@ def test_row_filters_mark_the_run_partial_everywhere(project):
     assert partial in report and project.json("list")[0]["partial"] == partial
     assert project.json("diff", "full")["to"]["partial"] == partial
     assert "no row matches" in project.cli("run", "--where", "odd=maybe", exit=2).stderr
+    assert project.json("show")["note"] == "some"
     assert project.json("show", "prev-version")["note"] == "full"
 
 
@@ -257,3 +258,23 @@ def test_a_terminal_shows_live_progress_unless_no_color(project, no_color):
         == (b"1 error, " in screen)
         == (not no_color)
     )
+
+
+def test_the_eval_is_of_the_function_with_all_its_decorators(project):
+    write_eval(
+        project,
+        """
+        import functools
+
+        def doubled(function):
+            return functools.wraps(function)(lambda n: 2 * function(n))
+
+        @doubled
+        @eval_case(data=[(1, 2)], scorers=exact_match)
+        def task(n):
+            return n
+
+        eval_case(task.__wrapped__, name="bare", data=[(1, 1)])
+        """,
+    )
+    assert project.json("run", "--json")["score"] == 1

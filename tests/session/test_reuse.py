@@ -223,6 +223,8 @@ def test_prune_keeps_the_newest_and_every_version(project):
         "helper()",
         "pick()",
         "file.read()",
+        "open('model.txt').read()",
+        "inner()",
     ],
 )
 def test_a_cached_call_misses_when_what_it_depends_on_changes(project, model):
@@ -237,6 +239,8 @@ def test_a_cached_call_misses_when_what_it_depends_on_changes(project, model):
         def helper():
             return CHOSEN
 
+        inner = cached()(lambda: open("model.txt").read())
+
         @cached
         def ask(pick, file):
             return {model}
@@ -248,6 +252,7 @@ def test_a_cached_call_misses_when_what_it_depends_on_changes(project, model):
         """,
     )
     for name in ("small", "large"):
+        project.write("model.txt", name)
         project.cli("run", env={"MODEL": name})
         assert project.results()[0]["output"] == name
 
@@ -260,4 +265,36 @@ def test_a_change_at_the_end_of_a_long_chain_of_calls_is_noticed(project):
     )
     project.cli("run")
     project.write("chain.py", chain + "def step2000(x): return 2")
+    assert "has changed" in project.cli("run", "--resume", "latest", exit=2).stderr
+
+
+def test_a_cached_call_hits_while_the_files_that_it_reads_are_the_same(project):
+    write_eval(
+        project,
+        """
+        @cached
+        def ask(n):
+            mark("calls", n)
+            return [open("prompt.txt").read(), len(open("calls").read())]
+
+        eval_case(ask, data=numbers(3), scorers=exact_match)
+        """,
+    )
+    for _ in range(2):
+        project.write("prompt.txt", "saved again, unchanged")
+        project.cli("run")
+    assert len(project.lines("calls")) == 3
+
+
+def test_resume_refuses_a_prompt_file_that_changed(project):
+    project.write("prompt.txt", "Be brief.")
+    write_eval(
+        project,
+        """
+        PROMPT = open("prompt.txt").read()
+        eval_case(lambda n: PROMPT, name="t", data=numbers(1), scorers=exact_match)
+        """,
+    )
+    project.cli("run")
+    project.write("prompt.txt", "Be thorough.")
     assert "has changed" in project.cli("run", "--resume", "latest", exit=2).stderr

@@ -24,7 +24,7 @@ def test_from_home_to_a_broken_row_its_history_and_the_comparison(shop, page):
         ["All 60", "Broke 3", "Fixed 1", "Still failing 1", "Errors 1", "Flaky 0"]
     )
     page.click("#tab-broke")
-    expect(row_numbers(page)).to_have_text(["#2", "#4", "#6"])
+    expect(row_numbers(page)).to_have_text(["q1", "q3", "q5"])
     expect(page.locator("#rows .outcome")).to_have_text(["Wrong", "Wrong", "Error"])
 
     page.get_by_role("cell", name="The total is unknown euros").first.click()
@@ -90,9 +90,9 @@ def test_sorting_and_grouping_narrow_the_table(shop, page):
     expect(odd).to_contain_text(f"{27 / 30:.3f}")
     expect(odd).to_contain_text("30 rows · 3 broke")
     page.get_by_label("4 rows from 0.0 to 0.1").click()
-    expect(row_numbers(page)).to_have_text(["#51", "#2", "#4", "#6"])
+    expect(row_numbers(page)).to_have_text(["#51", "q1", "q3", "q5"])
     odd.click()
-    expect(row_numbers(page)).to_have_text(["#2", "#4", "#6"])
+    expect(row_numbers(page)).to_have_text(["q1", "q3", "q5"])
 
 
 def test_keys_walk_the_rows_of_the_tab(shop, page):

@@ -1,0 +1,118 @@
+"""Tell of a run that has ended, and choose the exit code."""
+
+import shlex
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from evaldeco.cli.exits import Exit, exit_for
+from evaldeco.cli.output import Answer, complain
+from evaldeco.dsl.options import Gate
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.runs import Run
+from evaldeco.records.source import RunData
+from evaldeco.reports.document import BLANK, Block, Span, line
+from evaldeco.reports.run_report import next_steps, run_report
+from evaldeco.reports.shapes import run_shape
+from evaldeco.reports.terminal import show
+from evaldeco.reports.wording import counted
+from evaldeco.session.session import RunRequest, Session
+from evaldeco.store.history import open_history
+
+if TYPE_CHECKING:
+    from evaldeco.analysis.compare import Comparison
+
+
+class Audience(Struct, frozen=True):
+    answer: Answer
+    wants_json: bool
+    gate: Gate
+    db_flag: Path | None
+
+
+def _db_option(audience: Audience) -> str:
+    return f" --db {shlex.quote(str(audience.db_flag))}" if audience.db_flag else ""
+
+
+def saved_so_far(run: Run, audience: Audience) -> str:
+    command = f"evaldeco run --resume {run.run_id}{_db_option(audience)}"
+    return f"\nThe run was stopped. To go on from what it saved: {command}" * bool(run.total_tests)
+
+
+def report(session: Session, run: Run, audience: Audience) -> Exit:
+    request, answer = session.request, audience.answer
+    assert request.database
+    with open_history(request.database) as history:
+        if run.status == "complete" and not run.total_tests and not run.load_errors:
+            history.delete(run.run_id)  # Or it would be the latest, and hide the one before.
+            raise EvaldecoError(
+                f"Nothing ran: no row matches {run.partial}. A key of --where is that of a row's "
+                "metadata or input, or `id` or `expected`."
+            )
+        data, baseline, comparison = history.data(run), request.against, None
+        if not baseline and not audience.wants_json and (v := history.version_before(run.run_id)):
+            baseline = history.data(v)
+        if baseline and not session.interrupted:
+            from evaldeco.analysis.compare import compare_runs
+
+            comparison = compare_runs(baseline, data, audience.gate)
+
+        closing = [*_early_stop(request), *next_steps(run, comparison, _db_option(audience))]
+        if audience.wants_json:
+            answer.json(run_shape(run) | _gate_shape(request, comparison, data))
+            if run.status != "complete" or (request.early_stop and request.early_stop.certain):
+                show(closing, sys.stderr)
+            for error in run.load_errors:
+                complain(error.message)
+        else:
+            answer.show(
+                [*run_report(run, comparison), *_gate_blocks(request, comparison, data), *closing]
+            )
+    return _exit_code(session, run, comparison if request.against else None)
+
+
+def _gate_shape(
+    request: RunRequest, comparison: "Comparison | None", data: RunData
+) -> dict[str, Any]:
+    if not (request.against and comparison):
+        return {}
+    from evaldeco.reports.diff_shapes import diff_shape
+
+    shape: dict[str, Any] = {"diff": diff_shape(comparison, request.against, data)}
+    if early := request.early_stop:
+        shape |= {"stopped_early": bool(early.certain), "calls_saved": early.calls_saved}
+    return shape
+
+
+def _gate_blocks(
+    request: RunRequest, comparison: "Comparison | None", data: RunData
+) -> Iterator[Block]:
+    if comparison:
+        from evaldeco.reports.diff_report import caveats, changed_rows, gate_line
+
+        yield from caveats(comparison)
+        if request.against:
+            for change in comparison.evals:
+                if any(scorer.regressed for scorer in change.scorers.values()):
+                    yield from changed_rows(change, request.against, data, limit=3)
+            yield BLANK
+            yield gate_line(comparison)
+
+
+def _early_stop(request: RunRequest) -> Iterator[Block]:
+    if (early := request.early_stop) and early.certain:
+        saved = counted(early.calls_saved, "call")
+        certain = f": a regression in {' / '.join(early.certain)} is certain. Saved {saved}."
+        yield line(Span("Stopped early", "bad"), certain)
+
+
+def _exit_code(session: Session, run: Run, gate: "Comparison | None") -> Exit:
+    early = session.request.early_stop
+    if session.interrupted:
+        return Exit.INTERRUPTED
+    if not run.ok or (early and early.certain):
+        return Exit.FAILED
+    return exit_for(gate) if gate else Exit.OK
