@@ -107,7 +107,7 @@ def _execute(file: Path) -> Any:
     names: dict[str, Any] = {"__file__": str(file), "__name__": "evaldeco_config"}
     try:
         exec(compile(file.read_bytes(), file, "exec"), names)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise EvaldecoError(load_error_from(error, short_path(file)).message) from error
     finally:
         sys.path.remove(str(file.parent))

@@ -19,22 +19,32 @@ class Place(NamedTuple):
         return f"{short_path(self.file)}:{self.line}"
 
 
-def calling_frame() -> FrameType:
+def caller() -> Place:
     """The nearest on the stack that is not evaldeco's own."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "evaldeco":
         frame = frame.f_back
+    return place_of(frame)
+
+
+def importing_frame() -> FrameType:
+    """The nearest on the stack that is the top level of a module."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_name != "<module>":
+        frame = frame.f_back
     return frame
 
 
-def caller() -> Place:
-    frame = calling_frame()
+def place_of(frame: FrameType) -> Place:
     # `__file__` is right even where bytecode was compiled before the folder was moved.
     return Place(frame.f_globals.get("__file__") or frame.f_code.co_filename, frame.f_lineno)
 
 
 def short_path(path: str | os.PathLike[str]) -> str:
-    return os.fspath(path).removeprefix(os.path.join(os.getcwd(), ""))
+    try:
+        return os.fspath(path).removeprefix(os.path.join(os.getcwd(), ""))
+    except OSError:  # A task went into a temporary folder, which is gone.
+        return os.fspath(path)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

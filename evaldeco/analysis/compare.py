@@ -18,7 +18,7 @@ from evaldeco.analysis.significance import (
     verdicts,
 )
 from evaldeco.dsl.options import Gate
-from evaldeco.records.rows import RowResult, RowScores, Trial
+from evaldeco.records.rows import RowResult, RowScores, Trial, TrialScores
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.records.source import RunData
 
@@ -42,6 +42,8 @@ class ScorerChange:
     fixed: int = 0
     lost: int = 0
     """Paired rows on which the scorer itself failed, in either run."""
+    newly_skipped: int = 0
+    """Paired rows that it scored before, and now skips with `assume`."""
     code_changed: bool = False
     verdict: Verdict = "unchanged"
     regressed: bool = False
@@ -120,8 +122,19 @@ class Comparison:
             for name, scorer in change.scorers.items()
             if scorer.lost
         ]
+        reasons += [
+            f"scorer {name} of {change.name} now skips every row that it scored"
+            for change in self.evals
+            for name, scorer in change.scorers.items()
+            if scorer.newly_skipped and scorer.delta is None
+        ]
         if self.after.load_errors:
             reasons.append(f"run {self.after.label} could not load all of its evals")
+        elif self.before.load_errors and (self.added or any(e.pairing.added for e in self.evals)):
+            reasons.append(f"run {self.before.label} could not load all of its evals")
+        is_narrower = self.removed or any(change.pairing.removed for change in self.evals)
+        if self.after.selection.failed and is_narrower:
+            reasons.append(f"run {self.after.label} has only rows that had already fallen short")
         if self.score_delta is None and not reasons:
             reasons.append("the runs have no scored eval and scorer in common")
         return reasons
@@ -186,14 +199,17 @@ def _compare_rows(
 
     pairs: dict[str, Counter[Pair]] = {name: Counter() for name in names}
     lost: Counter[str] = Counter()
+    skipped: Counter[str] = Counter()
     rows = []
     for (old_json, new_json), group in alike.items():
         old, new = decode_scores(old_json), decode_scores(new_json)
         fall = rise = 0.0
         for name in names:
-            scores = tuple(scores_by(name, old)), tuple(scores_by(name, new))
+            scores = paired_scores(name, old, new)
             if len(scores[0]) < len(old) or len(scores[1]) < len(new):
                 lost[name] += len(group) * lost_by(name, old + new)
+                if scores[0] and not scores[1] and not lost_by(name, new):
+                    skipped[name] += len(group)
             if all(scores):
                 pairs[name][scores] += len(group)
                 move = movement(scores)
@@ -201,7 +217,12 @@ def _compare_rows(
         if fall or rise:
             rows += [RowChange(fall, rise, *pair) for pair in group]
     rows.sort(key=lambda row: (row.fall, row.rise, row.after.position))
-    return {name: _compare_scores(pairs[name], lost[name]) for name in names}, rows
+    return {name: _compare_scores(pairs[name], lost[name], skipped[name]) for name in names}, rows
+
+
+def paired_scores(scorer: str, old: Sequence[TrialScores], new: Sequence[TrialScores]) -> Pair:
+    """One row's trial scores in two runs. A side is empty where the scorer gave none."""
+    return tuple(scores_by(scorer, old)), tuple(scores_by(scorer, new))
 
 
 def movement(pair: Pair) -> float:
@@ -210,7 +231,7 @@ def movement(pair: Pair) -> float:
     return move if abs(move) > ROUNDING else 0.0
 
 
-def _compare_scores(pairs: Counter[Pair], lost: int) -> ScorerChange:
+def _compare_scores(pairs: Counter[Pair], lost: int, skipped: int) -> ScorerChange:
     rows = pairs.total()
     before, after = (
         fsum(count * fsum(pair[side]) / len(pair[side]) for pair, count in pairs.items()) / rows
@@ -221,13 +242,15 @@ def _compare_scores(pairs: Counter[Pair], lost: int) -> ScorerChange:
     moves = [(movement(pair), count) for pair, count in pairs.items()]
     broke = sum(count for move, count in moves if move < 0)
     fixed = sum(count for move, count in moves if move > 0)
-    return ScorerChange(before, after, paired_test(pairs), broke, fixed, lost)
+    return ScorerChange(before, after, paired_test(pairs), broke, fixed, lost, skipped)
 
 
 def _compare_means(old: EvalRecord, new: EvalRecord, name: str) -> ScorerChange:
     before, after = old.totals.stats[name], new.totals.stats[name]
     test = unpaired_test(before, after)
-    return ScorerChange(before.mean, after.mean, test, lost=before.errors + after.errors)
+    lost = before.errors + after.errors
+    skipped = before.scored if new.totals.total_tests and not (after.scored or lost) else 0
+    return ScorerChange(before.mean, after.mean, test, lost=lost, newly_skipped=skipped)
 
 
 def _judged(changes: list[EvalChange], gate: Gate) -> list[EvalChange]:

@@ -79,7 +79,9 @@ def eval_passed(record: EvalRecord) -> bool:
 
 def refuse_if_unfit_as_baseline(run: Run) -> None:
     """A gate that could not fail is worse than none."""
-    reasons = [f"is {run.status}"] * (run.status != "complete") + [
+    reasons = [f"is {run.status}"] * (run.status != "complete")
+    reasons += ["had load errors"] * bool(run.load_errors)
+    reasons += [
         f"has no score above 0 in {record.name}, where every row had an error"
         for record in run.evals
         if not record.totals.score and record.totals.errors == record.totals.total_tests > 0

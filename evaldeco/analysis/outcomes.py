@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from evaldeco.analysis.compare import movement
-from evaldeco.analysis.grading import decode_scores, mean, scores_by
+from evaldeco.analysis.compare import movement, paired_scores
+from evaldeco.analysis.grading import decode_scores, mean
 from evaldeco.records.rows import Grade
 
 Outcome = Literal["passed", "short", "wrong", "failed", "error", "unscored"]
@@ -30,7 +30,7 @@ def move_between(before: str, after: str) -> Move:
     """From the `scores` of one row in two runs. It broke if any scorer fell."""
     old, new = decode_scores(before), decode_scores(after)
     names = {name for trial in new for name in trial}
-    pairs = [(tuple(scores_by(name, old)), tuple(scores_by(name, new))) for name in names]
+    pairs = [paired_scores(name, old, new) for name in names]
     moves = [movement(pair) for pair in pairs if all(pair)]
     kind: Literal["broke", "fixed", "same"] = (
         "broke" if min(moves, default=0) < 0 else "fixed" if any(moves) else "same"

@@ -8,7 +8,7 @@ import click
 from evaldeco.analysis.compare import compare_runs
 from evaldeco.cli.exits import exit_for
 from evaldeco.cli.output import Answer, complain
-from evaldeco.cli.parameters import TEXT, database_option, gate_option
+from evaldeco.cli.parameters import REF, TEXT, database_option, gate_option
 from evaldeco.config import find_project
 from evaldeco.dsl.options import Gate
 from evaldeco.reports.diff_report import SHOWN_ROWS, diff_report
@@ -20,8 +20,8 @@ from evaldeco.store.refs import resolve
 
 
 @click.command("diff")
-@click.argument("old", type=TEXT, metavar="FROM")
-@click.argument("new", type=TEXT, metavar="[TO]", default="latest")
+@click.argument("old", type=REF, metavar="FROM")
+@click.argument("new", type=REF, metavar="[TO]", default="latest")
 @gate_option
 @click.option(
     "--format", type=click.Choice(["json", "table", "markdown"]), default="json", show_default=True
@@ -62,6 +62,8 @@ def command(
             answer.json(diff_shape(comparison, before, after, full))
             if comparison.no_verdict:
                 complain(gate_text(comparison))
+            elif after.run.partial:
+                complain(f"{new} is partial ({after.run.partial}), so only its rows are compared.")
     if before.run.run_id == after.run.run_id and not evals:
         complain(f"{old} and {new} are the same run.")
     sys.exit(exit_for(comparison))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from evaldeco.cli.output import Answer, complain
-from evaldeco.cli.parameters import TEXT, database_option
+from evaldeco.cli.parameters import REF, database_option
 from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError
 from evaldeco.reports.exports import csv_lines, junit_lines
@@ -18,9 +18,9 @@ _WRITERS = {"baseline": baseline_lines, "csv": csv_lines, "junit": junit_lines}
 
 
 @click.command("export")
-@click.argument("ref", type=TEXT, default="latest")
+@click.argument("ref", type=REF, default="latest")
 @click.option("--format", type=click.Choice([*_WRITERS, "html"]), required=True)
-@click.option("--against", type=TEXT, metavar="REF", help="The baseline of an HTML report.")
+@click.option("--against", type=REF, metavar="REF", help="The baseline of an HTML report.")
 @click.option(
     "--output",
     "-o",

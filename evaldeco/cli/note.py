@@ -5,14 +5,14 @@ from pathlib import Path
 import click
 
 from evaldeco.cli.output import complain
-from evaldeco.cli.parameters import TEXT, database_option
+from evaldeco.cli.parameters import REF, TEXT, database_option
 from evaldeco.config import find_project
 from evaldeco.store.history import open_history
 from evaldeco.store.refs import resolve_stored
 
 
 @click.command("note")
-@click.argument("ref", type=TEXT)
+@click.argument("ref", type=REF)
 @click.argument("text", type=TEXT)
 @database_option
 def command(ref: str, text: str, db: Path | None) -> None:

@@ -13,7 +13,16 @@ class _Text(click.types.StringParamType):
         return str(value).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-TEXT = _Text()
+class _Ref(_Text):
+    """An unset shell variable must not turn a gate off."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if not str(value).strip():
+            self.fail("it is empty, and should name a run.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
+TEXT, REF = _Text(), _Ref()
 
 database_option = click.option(
     "--db",

@@ -15,7 +15,7 @@ from evaldeco.store.history import checked_note, open_history
 
 
 @click.command("rescore")
-@click.argument("ref", type=parameters.TEXT, default="latest")
+@click.argument("ref", type=parameters.REF, default="latest")
 @parameters.note_option
 @parameters.json_option
 @parameters.concurrency_option

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from evaldeco.cli import parameters
 from evaldeco.cli.output import Answer
-from evaldeco.cli.parameters import TEXT
+from evaldeco.cli.parameters import REF, TEXT
 from evaldeco.cli.run_outcome import Audience
 from evaldeco.cli.running import flag_options, run_and_report
 from evaldeco.config import Project, find_project
@@ -37,18 +37,18 @@ _EXCLUSIVE = [("workers", "dask"), ("watch", "resume")]
     "--limit", type=click.IntRange(1, 10**9), metavar="N", help="Only the first rows of each eval."
 )
 @click.option(
-    "--failed", type=TEXT, metavar="REF", help="Only rows that had an error or fell short in REF."
+    "--failed", type=REF, metavar="REF", help="Only rows that had an error or fell short in REF."
 )
 @click.option("--trials", type=int, metavar="N", help="Times to run each row. [default: 1]")
 @parameters.concurrency_option
 @parameters.timeout_option
 @parameters.no_cache_option
 @click.option(
-    "--resume", type=TEXT, metavar="REF", help="Reuse REF's finished trials and run the rest."
+    "--resume", type=REF, metavar="REF", help="Reuse REF's finished trials and run the rest."
 )
 @click.option("--force", is_flag=True, help="Resume although the task's code has changed.")
 @click.option(
-    "--against", type=TEXT, metavar="REF", help="Compare with REF, and exit 1 on a regression."
+    "--against", type=REF, metavar="REF", help="Compare with REF, and exit 1 on a regression."
 )
 @parameters.gate_option
 @click.option("--stop-early", is_flag=True, help="End once a regression is certain.")
@@ -89,7 +89,7 @@ def command(**flags: Any) -> None:
             request = run_request(project, history, selection, use_cache)
         request = replace(request, note=note or request.note)
         if flags["against"]:
-            seed = flags["seed"] or 0 if flags["stop_early"] else None
+            seed = (flags["seed"] or 0) if flags["stop_early"] else None
             request = gated(request, history, flags["against"], gate, seed)
         audience = Audience(answer, flags["as_json"], gate, flags["db"])
         if flags["dry_run"]:

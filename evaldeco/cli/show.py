@@ -9,7 +9,7 @@ import click
 
 from evaldeco.analysis.grading import status_of
 from evaldeco.cli.output import Answer
-from evaldeco.cli.parameters import TEXT, database_option
+from evaldeco.cli.parameters import REF, TEXT, database_option
 from evaldeco.config import find_project
 from evaldeco.records.runs import EvalRecord
 from evaldeco.reports.shapes import Shape, eval_shape, row_shape, run_shape
@@ -18,7 +18,7 @@ from evaldeco.store.refs import resolve
 
 
 @click.command("show")
-@click.argument("ref", type=TEXT, default="latest")
+@click.argument("ref", type=REF, default="latest")
 @click.option("--full", is_flag=True, help="Include each row. --status and --limit imply it.")
 @click.option("--eval", "name", type=TEXT, metavar="NAME", help="Only this eval.")
 @click.option("--status", type=click.Choice(["ok", "failed", "error"]), help="Only such rows.")

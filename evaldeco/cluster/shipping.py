@@ -22,7 +22,7 @@ def archive_of(project: Project, plans: Sequence[Plan]) -> bytes:
     datasets = {file_of(dataset) for plan in plans for dataset in plan.case.datasets}
     sizes = {f: size for f, size in sizes.items() if size <= MAX_DATASET_BYTES or f not in datasets}
     for plan in plans:
-        if Path(plan.case.place.file) not in sizes:
+        if Path(plan.case.file) not in sizes:
             raise EvaldecoError(
                 f"{plan.case.place}: --dask would not send this file to the workers. It sends "
                 f"the files in {project.root}, but not hidden ones or those that git ignores."

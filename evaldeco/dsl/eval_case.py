@@ -5,9 +5,17 @@ from typing import Any, TypeVar, Unpack, overload
 
 from evaldeco.dsl.dataset import Dataset, as_datasets
 from evaldeco.dsl.options import EvalOptions
-from evaldeco.dsl.registry import EvalCase, defined_as, is_task, name_of, registered, stack_of
+from evaldeco.dsl.registry import (
+    EvalCase,
+    Parts,
+    defined_as,
+    is_task,
+    name_of,
+    registered,
+    stack_of,
+)
 from evaldeco.dsl.scorer import Scorer, Scorers, as_scorers
-from evaldeco.errors import EvaldecoError, caller, calling_frame
+from evaldeco.errors import EvaldecoError, caller, importing_frame, place_of
 
 Task = TypeVar("Task", bound=Callable[..., Any])
 
@@ -49,10 +57,9 @@ def eval_case(
         return task
 
     def decorate(task: Task) -> Task:
-        stack = stack_of(task)
-        stack.datasets[:0] = [] if data is None else as_datasets(data)
-        stack.scorers[:0] = [] if scorers is None else as_scorers(scorers)
-        return eval_case(task, name=name, **options)
+        case = define_case(task, name, data, scorers, options)
+        registered.append(case._replace(stacked=stack_of(task)))
+        return task
 
     return decorate
 
@@ -71,14 +78,22 @@ def define_case(
             f"{caller()}: the task must be a function, not {task!r}. "
             "To name an eval, write eval_case(name=...)."
         )
-    stack = stack_of(task)
+    if not isinstance(name, str | None):
+        raise EvaldecoError(f"{caller()}: an eval's name must be text, not {name!r}.")
+    stack, module = stack_of(task), importing_frame()
     return EvalCase(
         name=name or name_of(task),
         task=task.__func__ if isinstance(task, staticmethod | classmethod) else task,
-        datasets=stack.datasets if data is None else as_datasets(data),
-        scorers=stack.scorers if scorers is None else as_scorers(scorers),
+        given=Parts(
+            [] if data is None else as_datasets(data),
+            [] if scorers is None else as_scorers(scorers),
+        ),
+        stacked=Parts(
+            stack.datasets if data is None else [], stack.scorers if scorers is None else []
+        ),
         options=options,
         place=caller(),
         is_decorated=defined_as(task) is None,
-        module=calling_frame().f_globals.get("__name__", ""),
+        file=place_of(module).file,
+        module=module.f_globals.get("__name__", ""),
     )

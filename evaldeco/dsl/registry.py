@@ -12,9 +12,7 @@ if TYPE_CHECKING:
     from evaldeco.dsl.scorer import Scorer
 
 
-class Stack(NamedTuple):
-    """Parts from top to bottom. It fills as decorators apply, so their order does not matter."""
-
+class Parts(NamedTuple):
     datasets: "list[Dataset]"
     scorers: "list[Scorer[..., Any]]"
 
@@ -22,24 +20,39 @@ class Stack(NamedTuple):
 class EvalCase(NamedTuple):
     name: str
     task: Callable[..., Any]
-    datasets: "list[Dataset]"
-    scorers: "list[Scorer[..., Any]]"
+    given: Parts
+    stacked: Parts
+    """From top to bottom. It fills as decorators apply, so their order does not matter."""
     options: "EvalOptions"
     place: Place
+    file: str
+    """Of the module whose import declared it, perhaps through a helper in another file."""
     module: str
     is_decorated: bool
     """The task was registered while being defined, so decorators above may yet wrap it."""
+
+    @property
+    def datasets(self) -> "list[Dataset]":
+        return self.given.datasets + self.stacked.datasets
+
+    @property
+    def scorers(self) -> "list[Scorer[..., Any]]":
+        return self.given.scorers + self.stacked.scorers
 
 
 registered: list[EvalCase] = []
 
 
-def stack_of(task: Any) -> Stack:
+def stack_of(task: Any) -> Parts:
     # An attribute, because `functools.wraps` carries it through the user's own decorators.
     function = getattr(task, "__func__", task)
-    stack: Stack = getattr(function, "__dict__", {}).get("__evaldeco__") or Stack([], [])
+    attributes = getattr(function, "__dict__", {})
+    owner, stack = attributes.get("__evaldeco__") or (function, Parts([], []))
+    # A new function that wraps a finished one starts from its parts, and adds none to it.
+    if (finished := defined_as(owner)) and not _is_layer(function, finished):
+        owner, stack = function, Parts([*stack.datasets], [*stack.scorers])
     with suppress(AttributeError, TypeError):  # A builtin takes none, and has no stack either.
-        function.__evaldeco__ = stack
+        function.__evaldeco__ = owner, stack
     return stack
 
 
@@ -55,7 +68,11 @@ def defined_as(task: Any) -> Any:
     """What the task's name in its module now stands for, if that is the task or wraps it."""
     function = layers_of(task)[-1]
     named = getattr(function, "__globals__", {}).get(getattr(function, "__qualname__", None))
-    return named if callable(named) and any(each is task for each in layers_of(named)) else None
+    return named if callable(named) and _is_layer(task, named) else None
+
+
+def _is_layer(function: Any, outermost: Any) -> bool:
+    return any(each is function for each in layers_of(outermost))
 
 
 def is_task(value: object) -> bool:

@@ -29,7 +29,7 @@ class TrialScope:
     """The task has ended, so any model call is a judge's."""
     trace: "Trace | None" = None
     cache_hits = 0
-    cache_calls: dict[str, int] | None = None
+    cache_keys: set[str] | None = None
     files_opened: list[tuple[str, bool]] | None = None
     """Each with whether it was for writing, from the trial's first cache miss on."""
 

@@ -91,7 +91,7 @@ class Evals:
 
     def _collect(self) -> None:
         # Pytest has imported the test files, which `evaldeco run` never does.
-        registered[:] = [c for c in registered if not is_test_file(self._config, c.place.file)]
+        registered[:] = [c for c in registered if not is_test_file(self._config, c.file)]
         try:
             project = find_project()
             paths = (
@@ -108,7 +108,7 @@ class Evals:
         collected, by_file = self._request.collected, defaultdict(list)
         unmatched = {target for target in self._targets if target.name}
         for plan in collected.plans:
-            file = Path(plan.case.place.file).resolve()
+            file = Path(plan.case.file).resolve()
             covering = {target for target in self._targets if target.covers(file, plan.name)}
             unmatched -= covering
             if (covering or not self._targets) and not is_ignored(self._config, file):

@@ -107,7 +107,11 @@ def _build_standard(tag: str, fields: dict[str, Any]) -> Any:
     if tag == "numpy":
         array = import_module("numpy").array(fields["value"], fields["dtype"])
         return array[()] if fields["shape"] is None else array.reshape(fields["shape"])
-    reasons = {"cycle": "it refers to itself", "excerpt": "only an excerpt of it was stored"}
+    reasons = {
+        "cycle": "it refers to itself",
+        "excerpt": "only an excerpt of it was stored",
+        "secret": "a credential in it was not stored",
+    }
     raise Unrestorable(reasons.get(tag, f"only the repr of a {fields.get('class')} was stored"))
 
 

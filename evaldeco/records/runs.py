@@ -122,6 +122,8 @@ class Run(Struct, frozen=True):
     git: GitState | None = None
     origin: Origin | None = None
     selection: Selection = field(default_factory=Selection)
+    task_files: dict[str, dict[str, str]] = {}
+    """By eval, the hash of each file of the project that the task read."""
     load_errors: list[LoadError] = []
     evals: list[EvalRecord] = []
 

@@ -52,14 +52,18 @@ def dump(value: Any) -> bytes:
     return _encode({"$type": "excerpt", "bytes": len(text), **excerpt})
 
 
-def canonical(value: Any) -> bytes:
-    """Bytes to hash: the same for equal values in every process, and never an excerpt."""
+def canonical(value: Any, in_order: bool = False) -> bytes:
+    """Bytes to hash: the same for equal values in every process, and never an excerpt.
+
+    With `in_order`, dicts that differ only in the order of their keys are different.
+    """
+    encode = _encode if in_order else _encode_sorted
     try:
         if is_plain(value):
-            return _encode_sorted(value)
+            return encode(value)
     except UnicodeEncodeError:
         pass
-    return _encode_sorted(_CanonicalTagger().tag(value))
+    return encode((_StateTagger() if in_order else _CanonicalTagger()).tag(value))
 
 
 def canonical_from(stored: bytes, value: Any) -> bytes:
@@ -210,12 +214,23 @@ class _Tagger:
         if isinstance(value, Enum):
             return {"$class": name, "$value": self.tag(value.value)}
         if (fields := fields_of(value)) is not None:
-            return {"$class": name, **{encodable(key): self.tag(v) for key, v in fields.items()}}
+            return {
+                "$class": name,
+                **{encodable(k): self.tag_field(k, v) for k, v in fields.items()},
+            }
         for bases, base_value in _BASE_VALUES:
             if isinstance(value, bases):
                 stateful = {"$has_attributes": True} if getattr(value, "__dict__", None) else {}
                 return {"$class": name, "$value": self.tag(base_value(value)), **stateful}
         return self.tag_opaque(value)
+
+    def tag_field(self, name: str, value: Any) -> Any:
+        if name.startswith("_") and value is not None:
+            from evaldeco.records.redaction import is_secret_name
+
+            if is_secret_name(name):
+                return {"$type": "secret"}
+        return self.tag(value)
 
     def tag_opaque(self, value: Any) -> Any:
         # Not its attributes: a client object holds its API key there.
@@ -235,8 +250,11 @@ _BASE_VALUES: list[tuple[Any, Callable[[Any], Any]]] = [
 ]
 
 
-class _CanonicalTagger(_Tagger):
+class _StateTagger(_Tagger):
     max_items = 10 * MAX_ITEMS
+
+    def tag_field(self, name: str, value: Any) -> Any:
+        return self.tag(value)
 
     def tag_opaque(self, value: Any) -> Any:
         # A repr may hold an address, or leave out what tells two objects apart.
@@ -247,5 +265,7 @@ class _CanonicalTagger(_Tagger):
         arguments = [each for each in state[0] if each is not type(value)]
         return {"$class": type(value).__qualname__, "$state": self.tag([arguments, *state[1:]])}
 
+
+class _CanonicalTagger(_StateTagger):
     def ordered(self, items: list[Any]) -> list[Any]:
         return sorted(items, key=_encode_sorted)

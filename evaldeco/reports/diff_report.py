@@ -11,6 +11,7 @@ from evaldeco.analysis.compare import (
     telling_trials,
 )
 from evaldeco.analysis.grading import grade_row
+from evaldeco.analysis.significance import ALPHA
 from evaldeco.records.rows import Trial
 from evaldeco.records.source import RunData
 from evaldeco.reports import wording
@@ -57,7 +58,9 @@ def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Blo
     evidence = ""
     if scorer.test.moved:
         rows = f": {scorer.broke:,} broke, {scorer.fixed:,} fixed" if change.pairing.pairs else ""
-        evidence = f"{rows} ({wording.p_text(scorer.test.p_value)})"
+        is_corrected = scorer.verdict == "within_noise" and scorer.test.p_value <= ALPHA
+        why = ", which chance explains among this many scorers" * is_corrected
+        evidence = f"{rows} ({wording.p_text(scorer.test.p_value)}{why})"
     yield line(
         f"{change.name} / {name}: {score_text(scorer.before)} -> {score_text(scorer.after)}, ",
         Span(wording.verdict_text(scorer), tone_of(scorer)),
@@ -83,6 +86,11 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
             notes.append(f"{counted(len(pairing.pairs), 'row')} paired; not compared: {apart}")
         notes += [f"scorer {name} is new" for name in change.scorers_added]
         notes += [f"scorer {name} is gone" for name in change.scorers_removed]
+        notes += [
+            f"scorer {name} now skips {counted(scorer.newly_skipped, 'row')} that it scored"
+            for name, scorer in change.scorers.items()
+            if scorer.newly_skipped
+        ]
         notes += [
             f"the code of scorer {name} changed. {_rescore_advice(comparison)}"
             for name, scorer in change.scorers.items()

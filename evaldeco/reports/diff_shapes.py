@@ -70,6 +70,7 @@ def _scorer(change: ScorerChange) -> Shape:
         "regressed": change.regressed,
         "detectable_drop": change.detectable_drop,
         "lost": change.lost,
+        "newly_skipped": change.newly_skipped,
         "code_changed": change.code_changed,
     }
     return shape | ({"hint": RESCORE_HINT} if change.code_changed else {})

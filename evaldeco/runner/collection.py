@@ -24,7 +24,7 @@ class Collected(Struct, frozen=True):
     def enter(self, plan: Plan) -> None:
         """Before an eval runs, since its code may import a helper late."""
         if self.importer:
-            self.importer.enter(Path(plan.case.place.file))
+            self.importer.enter(Path(plan.case.file))
 
 
 def collect(
@@ -45,11 +45,15 @@ def collect(
             raise
         except BaseException as error:
             # A file that stopped half-way may not have finished declaring its evals.
-            registered[count:] = [c for c in registered[count:] if c.place.file != str(file)]
+            registered[count:] = [c for c in registered[count:] if c.file != str(file)]
             errors.append(load_error_from(error, short_path(file)))
 
+    def entered(case: EvalCase) -> EvalCase:
+        importer.enter(Path(case.file))  # Its fingerprint follows its own folder's imports.
+        return case
+
     cases = [case for case in _once_each(registered) if _is_within(case, paths, files)]
-    plans, plan_errors = plan_all(cases, defaults, selection.options)
+    plans, plan_errors = plan_all(map(entered, cases), defaults, selection.options)
 
     def is_named(name: str) -> bool:
         return not patterns or name in selection.patterns or any(p.search(name) for p in patterns)
@@ -76,11 +80,11 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 def _once_each(cases: Sequence[EvalCase]) -> list[EvalCase]:
     """The user's own imports may load one file under two names."""
     first_module: dict[str, str] = {}
-    return [c for c in cases if first_module.setdefault(c.place.file, c.module) == c.module]
+    return [c for c in cases if first_module.setdefault(c.file, c.module) == c.module]
 
 
 def _is_within(case: EvalCase, paths: Sequence[Path], files: Sequence[Path]) -> bool:
-    file = Path(case.place.file)
+    file = Path(case.file)
     return file in files or any(file.resolve().is_relative_to(path) for path in paths)
 
 

@@ -20,7 +20,9 @@ def eval_files(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         files = sorted(filter(_holds_evals, project_files(path))) if path.is_dir() else [path]
         found += map(Path, files)
-    return list(dict.fromkeys(found))
+    # Of a file and the links to it, the file.
+    unique = {file.resolve(): file for file in sorted(found, key=Path.is_symlink, reverse=True)}
+    return list(dict.fromkeys(unique[file.resolve()] for file in found))
 
 
 def project_files(folder: Path) -> Iterator[str]:

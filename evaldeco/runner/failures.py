@@ -57,7 +57,7 @@ def load_error_from(error: BaseException, place: object, eval: str | None = None
 
 def storable(text: str) -> str:
     """Servers and clients like to quote the API key in an error, so keys are taken out."""
-    from evaldeco.runner.redaction import Redactor
+    from evaldeco.records.redaction import Redactor
 
     text = Redactor().text(text)
     if len(text) > MAX_TEXT:

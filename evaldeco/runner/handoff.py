@@ -33,9 +33,10 @@ class Handoff(Generic[Work]):
         """A stack, so that the thread woken is the one whose caches are warm."""
         self._closed = False
         self._loop_is_woken = self._thread_is_woken = False
-        self._share_left = 0
+        self._waiting_this_turn = 0
         self._needed_streak = FIRST_STREAK
-        self._threads_allowed = [None] * threads
+        self._thread_permits = [None] * threads
+        """One for each thread that may still be started. A list, since `pop` is atomic."""
 
     def to_loop(self, work: Work, may_wait: bool = False) -> None:
         """From a pool thread, which wakes the loop anyway on running out of work, it `may_wait`."""
@@ -45,14 +46,14 @@ class Handoff(Generic[Work]):
 
     def more_for_loop(self) -> Work | None:
         """For work that ended without waiting, and can do the next for less than a new task."""
-        if not self._share_left:
+        if not self._waiting_this_turn:
             return None
-        self._share_left -= 1
+        self._waiting_this_turn -= 1
         return self._for_loop.popleft()
 
     def to_thread(self, work: Work) -> None:
         self._for_threads.append(work)
-        will_be_woken = self._thread_is_woken or self._share_left
+        will_be_woken = self._thread_is_woken or self._waiting_this_turn
         if not will_be_woken or self.quick_streak < self._needed_streak:
             self._wake_thread()
 
@@ -68,7 +69,7 @@ class Handoff(Generic[Work]):
 
     def give_up_on_thread(self) -> None:
         """Its call has timed out, so another may take its place."""
-        self._threads_allowed.append(None)
+        self._thread_permits.append(None)
 
     def call_on_loop(self, callback: Callable[[], object]) -> None:
         with suppress(RuntimeError):  # The run was interrupted, and its loop is closed.
@@ -76,7 +77,7 @@ class Handoff(Generic[Work]):
 
     def close(self) -> None:
         self._closed = True
-        self._threads_allowed.clear()
+        self._thread_permits.clear()
         while self._sleepers:
             self._wake_thread()
 
@@ -87,7 +88,7 @@ class Handoff(Generic[Work]):
         except IndexError:
             # With none left to start, some are awake, and will look for work before they sleep.
             with suppress(IndexError):
-                self._threads_allowed.pop()
+                self._thread_permits.pop()
                 # A daemon, so that a call that never returns cannot keep the process alive.
                 threading.Thread(target=self._serve, name="evaldeco_worker", daemon=True).start()
 
@@ -100,12 +101,12 @@ class Handoff(Generic[Work]):
         """The first work gets one turn of the loop in which to take over what waits now, and
         no more, so that it cannot starve the loop's other tasks."""
         if self._for_loop:
-            self._share_left = len(self._for_loop) - 1
+            self._waiting_this_turn = len(self._for_loop) - 1
             self._on_loop(self._for_loop.popleft())
         self._loop.call_soon(self._serve_rest)
 
     def _serve_rest(self) -> None:
-        self._share_left, self._loop_is_woken = 0, False
+        self._waiting_this_turn, self._loop_is_woken = 0, False
         if self._for_threads and not self._thread_is_woken:
             self._wake_thread()
         while self._for_loop:

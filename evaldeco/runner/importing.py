@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module, util
 from pathlib import Path
@@ -10,14 +10,19 @@ from types import ModuleType
 
 from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.runner.bytecode import FreshLoader, keep_imports_fresh
+from evaldeco.runner.discovery import EVAL_SUFFIX
+
+_PROJECT_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
 class Importer:
-    """A file can import from the project's root, its `src`, and its own folder."""
+    """A file can import from its own folder, and from the root and `src` of its project."""
 
     def __init__(self, root: Path) -> None:
-        self._roots = [folder for folder in (root / "src", root) if folder.is_dir()]
-        self._folder: Path | None = None
+        self._root, self._roots = root, _import_roots(root)
+        self._first: list[Path] = []
+        self._last: list[Path] = []
+        """The entered file's folders, before and after all others on `sys.path`."""
         self._set_aside: dict[Path, dict[str, ModuleType]] = {}
         keep_imports_fresh()
         sys.path[:0] = map(str, self._roots)
@@ -47,42 +52,56 @@ class Importer:
 
     def enter(self, file: Path) -> None:
         """Let `import helper` find the one beside this file, and not another folder's."""
-        folder = _folder_above_packages(file)
-        if folder == self._folder:
+        own, inner = _folder_above_packages(file), self._inner_roots(file)
+        first, last = list(dict.fromkeys([own, *inner])), []
+        # The application's app/openai.py must not hide the library that it imports.
+        is_applications = not file.name.endswith(EVAL_SUFFIX) and own == file.parent
+        if is_applications and own not in [*inner, *self._roots]:
+            first, last = inner, [own]
+        if (first, last) == (self._first, self._last):
             return
-        if self._folder is not None:
-            self._leave(self._folder, folder)
-        self._folder = folder
-        sys.path.insert(0, str(folder))
-        sys.modules.update(self._set_aside.pop(folder, {}))
-
-    def _leave(self, folder: Path, next_folder: Path) -> None:
-        """Set aside the folder's modules. The roots' stay, unless the next folder has the name."""
-        with suppress(ValueError):
-            sys.path.remove(str(folder))
-        if folder not in self._roots:
-            self._set_modules_aside(folder, lambda name: True)
+        self._leave()
+        self._first, self._last = first, last
+        sys.path[:] = [*map(str, first), *sys.path, *map(str, last)]
         for root in self._roots:
             sys.modules.update(self._set_aside.pop(root, {}))
-            if root != next_folder:
-                self._set_modules_aside(root, lambda name: _offers(next_folder, name))
+            if rivals := [folder for folder in first if folder not in self._roots]:
+                self._set_modules_aside(root, rivals)
+        for folder in [*last, *reversed(first)]:
+            sys.modules.update(self._set_aside.pop(folder, {}))
 
-    def _set_modules_aside(self, home: Path, is_hidden: Callable[[str], bool]) -> None:
+    def _leave(self) -> None:
+        for folder in [*self._first, *self._last]:
+            with suppress(ValueError):
+                sys.path.remove(str(folder))
+            if folder not in self._roots:
+                self._set_modules_aside(folder)
+
+    def _set_modules_aside(self, home: Path, rivals: Sequence[Path] = ()) -> None:
+        """With `rivals`, only the modules whose names one of those folders has too."""
         for name, module in list(sys.modules.items()):
             top = name.partition(".")[0]
             start = f"{home}{os.sep}{top}"
-            if (_file_of(module) or "").startswith((f"{start}.py", start + os.sep)) and is_hidden(
-                top
-            ):
+            is_from_home = (_file_of(module) or "").startswith((f"{start}.py", start + os.sep))
+            if is_from_home and (not rivals or any(_offers(each, top) for each in rivals)):
                 self._set_aside.setdefault(home, {})[name] = sys.modules.pop(name)
+
+    def _inner_roots(self, file: Path) -> list[Path]:
+        """Those of the file's own project, where the repository holds several."""
+        for folder in _between(self._root, file):
+            if any((folder / name).is_file() for name in _PROJECT_FILES):
+                return _import_roots(folder)
+        return []
 
     def _base_of(self, file: Path) -> Path:
         """Folders without `__init__.py` are packages too, when the project's root can name them."""
         folder = _folder_above_packages(file)
-        for root in self._roots:
+        for root in [*self._inner_roots(file), *self._roots]:
             if folder == root:
                 break
-            if folder == file.parent and folder.is_relative_to(root):
+            in_a_package = any(map(_is_package, _between(root, folder)))
+            may_be_package = folder == file.parent or root.name == "src" or in_a_package
+            if may_be_package and folder.is_relative_to(root):
                 parts = folder.relative_to(root).parts
                 spec = util.find_spec(parts[0]) if all(map(str.isidentifier, parts)) else None
                 if spec and str(root / parts[0]) in (spec.submodule_search_locations or ()):
@@ -104,15 +123,24 @@ class Importer:
             vars(sys.modules[parent]).setdefault(child, module)
 
 
+def _import_roots(project: Path) -> list[Path]:
+    return [folder for folder in (project / "src", project) if folder.is_dir()]
+
+
+def _between(top: Path, path: Path) -> list[Path]:
+    return [folder for folder in path.parents if top in folder.parents]
+
+
+def _is_package(folder: Path) -> bool:
+    return (folder / "__init__.py").is_file() and folder.name.isidentifier()
+
+
 def _folder_above_packages(file: Path) -> Path:
-    folder = file.parent
-    while (folder / "__init__.py").is_file() and folder.name.isidentifier():
-        folder = folder.parent
-    return folder
+    return next(folder for folder in file.parents if not _is_package(folder))
 
 
 def _offers(folder: Path, name: str) -> bool:
-    return (folder / f"{name}.py").is_file() or (folder / name / "__init__.py").is_file()
+    return (folder / f"{name}.py").is_file() or _is_package(folder / name)
 
 
 def _file_of(module: ModuleType | None) -> str | None:

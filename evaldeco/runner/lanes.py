@@ -24,7 +24,7 @@ from evaldeco.runner.handoff import QUICK_SECONDS, Handoff
 from evaldeco.runner.loop import CLEANUP_SECONDS
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.retrying import TakeTurn
-from evaldeco.runner.trial import Call, Job, Outcome, TrialRunner
+from evaldeco.runner.trial import IS_ASYNC, TIMEOUT, Call, CallResult, Job, TrialRunner
 
 WATCH_SECONDS = 0.02
 BLOCKED_LOOP_SECONDS = 5
@@ -36,7 +36,7 @@ abandoned_calls = threading.Event()
 class _Lane:
     __slots__ = ("call", "carrier", "claim", "job", "scope", "steps", "watched")
 
-    steps: Generator[Call | None, Outcome, None]
+    steps: Generator[Call | None, CallResult, None]
     call: Call
     scope: TrialScope
 
@@ -69,7 +69,8 @@ class Lanes:
         self._idle: list[_Lane] = []
         self._lock = threading.Lock()
         self._handoff = Handoff(self._start_task, self._call_sync, self._concurrency)
-        self._uncancelled: list[tuple[float, Failure]] = []
+        self._awaiting_cancel: list[tuple[float, Failure]] = []
+        """Async calls that timed out, each with the time by which the loop should have reacted."""
         self._closed = False
         self._done: asyncio.Future[None] = self._loop.create_future()
 
@@ -113,7 +114,7 @@ class Lanes:
             self._send_on(lane, self._advance(lane, None))
         self._end_if_drained()
 
-    def _trials(self, lane: _Lane) -> Generator[Call | None, Outcome, None]:
+    def _trials(self, lane: _Lane) -> Generator[Call | None, CallResult, None]:
         take, steps, finished = self._feed.take, self._runner.steps, self._sink.finished
         while True:
             while job := take():
@@ -142,7 +143,7 @@ class Lanes:
         return call
 
     def _send_on(self, lane: _Lane, call: Call | None) -> None:
-        if call and call[3]:
+        if call and call[IS_ASYNC]:
             self._handoff.to_loop(lane)
         elif call:
             self._handoff.to_thread(lane)
@@ -177,7 +178,7 @@ class Lanes:
         lane.carrier, handoff = threading.get_ident(), self._handoff
         call: Call | None = lane.call
         scope = None
-        while call and not call[3]:
+        while call and not call[IS_ASYNC]:
             if lane.scope is not scope:
                 scope, context = lane.scope, self._context.copy()
                 context.run(current_scope.set, scope)
@@ -205,13 +206,13 @@ class Lanes:
             blocked, long_ago = False, perf_counter() - WATCH_SECONDS
             for lane in list(self._lanes):
                 for started in lane.claim[:1]:
-                    blocked = blocked or (started < long_ago and not lane.call[3])
+                    blocked = blocked or (started < long_ago and not lane.call[IS_ASYNC])
                 self._save_if_scoring_is_slow(lane)
                 self._expire_if_overdue(lane)
             self._handoff.nudge(blocked)
-            for deadline, failure in self._uncancelled[:1]:
+            for deadline, failure in self._awaiting_cancel[:1]:
                 if perf_counter() > deadline:
-                    self._uncancelled.clear()
+                    self._awaiting_cancel.clear()
                     self._sink.blocked(failure)
 
     def _save_if_scoring_is_slow(self, lane: _Lane) -> None:
@@ -227,7 +228,7 @@ class Lanes:
     def _expire_if_overdue(self, lane: _Lane) -> None:
         claim = lane.claim
         try:
-            started, timeout, carrier = claim[0], lane.call[4], lane.carrier
+            started, timeout, carrier = claim[0], lane.call[TIMEOUT], lane.carrier
             if timeout is None or perf_counter() - started < timeout:
                 return
             claim.pop()
@@ -242,9 +243,11 @@ class Lanes:
             blocking = coroutine and coroutine.cr_running
             stack = _running(self._loop_thread) if blocking else _awaiting(coroutine)
             failure = timeout_failure(timeout, stack)
-            self._uncancelled.append((perf_counter() + max(timeout, BLOCKED_LOOP_SECONDS), failure))
+            self._awaiting_cancel.append(
+                (perf_counter() + max(timeout, BLOCKED_LOOP_SECONDS), failure)
+            )
             self._handoff.call_on_loop(carrier.cancel)
-            self._handoff.call_on_loop(self._uncancelled.clear)
+            self._handoff.call_on_loop(self._awaiting_cancel.clear)
         outcome = None, failure, perf_counter() - started
         self._send_on(lane, self._advance(lane, outcome))
 

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from evaldeco.errors import EvaldecoError
+
 T = TypeVar("T")
 
 CLEANUP_SECONDS = 0.3
@@ -20,8 +22,13 @@ def run_on_new_loop(main: Coroutine[Any, Any, T]) -> T:
         task = loop.create_task(main)
         while not task.done():
             # asyncio lets an exit in any task end the loop. Whoever awaits that task gets it too.
-            with suppress(SystemExit):
+            with suppress(SystemExit, asyncio.CancelledError):
                 loop.run_until_complete(task)
+        if task.cancelled():
+            raise EvaldecoError(
+                "A task or scorer cancelled all asyncio tasks, the run's own among them. "
+                "Have it cancel only those that it started."
+            )
         return task.result()
     finally:
         if left := [each for each in asyncio.all_tasks(loop) if each.cancel()]:

@@ -15,7 +15,7 @@ from evaldeco.records.rows import TrialScores
 from evaldeco.records.runs import EvalDefinition, LoadError, ScorerInfo
 from evaldeco.records.values import canonical, encodable
 from evaldeco.runner.binding import IMMUTABLE, BoundTask
-from evaldeco.runner.failures import load_error_from
+from evaldeco.runner.failures import load_error_from, storable
 from evaldeco.runner.fingerprint import fingerprint
 from evaldeco.runner.scoring import BoundScorer
 from evaldeco.runner.settings import Settings, check_options
@@ -85,7 +85,7 @@ def plans_of(
     infos = tuple(map(_describe, scorers))
     for values in product(*settings.params.values()):
         params = dict(zip(settings.params, values, strict=True))
-        shown = {key: encodable(_short_name(value)) for key, value in params.items()}
+        shown = {key: storable(_short_name(value)) for key, value in params.items()}
         suffix = ",".join(f"{key}={value}" for key, value in shown.items())
         definition = EvalDefinition(
             name=encodable(f"{case.name}[{suffix}]" if suffix else case.name),

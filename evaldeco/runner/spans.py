@@ -14,7 +14,7 @@ from opentelemetry.trace import StatusCode, get_current_span
 from evaldeco.dsl.calls import Ledger, Step, ledger_of
 from evaldeco.dsl.scope import TrialScope, current_scope
 from evaldeco.dsl.trace import Span, Usage, trace_of
-from evaldeco.runner.redaction import Redactor
+from evaldeco.records.redaction import Redactor
 
 UNFINISHED = "still open when the trial ended"
 _MODEL_OPERATIONS = {"chat", "text_completion", "generate_content", "embeddings"}

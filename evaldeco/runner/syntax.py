@@ -13,11 +13,22 @@ from typing import Any, NamedTuple
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Namespace = dict[str, Any]
 
+_CHANGING_METHODS = {
+    *("add", "append", "appendleft", "clear", "discard", "extend", "insert"),
+    *("pop", "popitem", "popleft", "remove", "setdefault", "update"),
+}
+
 
 class Code(NamedTuple):
     text: str
     references: list[ast.Name | ast.Attribute]
     strings: list[str]
+    imports: list[str]
+    """The modules that its import statements may load, with their leading dots."""
+    rebound: set[str]
+    """Its `global` names."""
+    changed: set[str]
+    """The names and attributes whose values it changes when called, such as a counter's."""
 
 
 class Source:
@@ -25,18 +36,18 @@ class Source:
 
     def __init__(self, text: str) -> None:
         try:
-            self._tree = ast.parse(text)
+            self.tree = ast.parse(text)
         except (SyntaxError, ValueError):  # Edited since it was imported.
-            self._tree = ast.parse("")
+            self.tree = ast.parse("")
         self._read: dict[ast.AST, Code] = {}
         self.bindings: dict[str, list[ast.stmt]] = defaultdict(list)
-        for statement in _top_level(self._tree):
+        for statement in _top_level(self.tree):
             for name in _names_bound(statement):
                 self.bindings[name].append(statement)
 
     def definitions_of(self, code: CodeType) -> list[ast.AST]:
         line = code.co_firstlineno
-        body = self._tree.body
+        body = self.tree.body
         start = bisect_left(body, line, key=lambda statement: statement.end_lineno or 0)
         return [
             node
@@ -58,6 +69,9 @@ class Source:
                 ast.unparse(bare),
                 [each for each in nodes if isinstance(each, ast.Name | ast.Attribute)],
                 [n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str],
+                [name for each in nodes for name in _modules_imported(each)],
+                {name for each in nodes if isinstance(each, ast.Global) for name in each.names},
+                {name for each in nodes if _runs_later(each) for name in _names_changed(each)},
             )
         return self._read[node]
 
@@ -84,6 +98,35 @@ def _names_bound(statement: ast.stmt) -> list[str]:
     elif isinstance(statement, ast.AnnAssign | ast.AugAssign):
         targets = [statement.target]
     return [node.id for each in targets for node in ast.walk(each) if isinstance(node, ast.Name)]
+
+
+def _modules_imported(node: ast.AST) -> list[str]:
+    if isinstance(node, ast.ImportFrom):
+        origin = "." * node.level + (node.module or "")
+        return [origin, *(origin + "." * bool(node.module) + each.name for each in node.names)]
+    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+
+
+def _runs_later(node: ast.AST) -> bool:
+    is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+    return is_function and getattr(node, "name", "") not in ("__init__", "__post_init__")
+
+
+def _names_changed(function: ast.AST) -> Iterator[str]:
+    for node in ast.walk(function):
+        if isinstance(node, ast.Global | ast.Nonlocal):
+            yield from node.names
+        elif isinstance(node, ast.Attribute | ast.Subscript) and type(node.ctx) is not ast.Load:
+            yield _holder(node)
+        elif isinstance(node, ast.Attribute) and node.attr in _CHANGING_METHODS:
+            yield _holder(node.value)
+
+
+def _holder(node: ast.expr) -> str:
+    """The `calls` of `self.calls[model]`."""
+    while isinstance(node, ast.Subscript):
+        node = node.value
+    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
 def _first_line(node: ast.stmt | ast.expr) -> int:

@@ -7,7 +7,7 @@ yet any thread or the event loop can carry it on, also when one of its calls nev
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Final
 
 from msgspec import Raw, Struct
 
@@ -28,9 +28,13 @@ from evaldeco.runner.rows import LiveRow
 from evaldeco.runner.scoring import BoundScorer
 
 Call = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any], bool, float | None]
-"""A function, its arguments and keywords, whether it is async, and its timeout."""
+"""A function, its arguments and keywords, whether it is async, and its timeout.
 
-Outcome = tuple[Any, BaseException | Failure | None, float]
+A plain tuple, since one is made for every call."""
+IS_ASYNC: Final = 3
+TIMEOUT: Final = 4
+
+CallResult = tuple[Any, BaseException | Failure | None, float]
 """A call's value, its error, and the seconds it took."""
 
 
@@ -50,7 +54,7 @@ class TrialRunner:
         rate_limit = plan.settings.rate_limit
         self._take_turn = (take_turn or Pacer(rate_limit).take_turn) if rate_limit else None
 
-    def steps(self, job: Job, scope: TrialScope) -> Generator[Call, Outcome, Trial]:
+    def steps(self, job: Job, scope: TrialScope) -> Generator[Call, CallResult, Trial]:
         scorers: Sequence[BoundScorer] = self._plan.scorers
         trace: Trace | Unrestorable | None = None
         if job.trial is None:
@@ -75,8 +79,8 @@ class TrialRunner:
                     _record_error(trial, scorer, unrestorable)
                     break
                 answer, error, _ = yield scorer.function, (), keywords, scorer.is_async, timeout
-                if type(answer) not in IMMUTABLE and _finisher(answer.__class__) is _awaited:
-                    answer, error, _ = yield _awaited, (answer,), {}, True, timeout
+                if type(answer) not in IMMUTABLE and _finisher(answer.__class__) is awaited:
+                    answer, error, _ = yield awaited, (answer,), {}, True, timeout
                 if error is None:
                     _record_answer(trial, scorer, answer)
                 elif isinstance(error, Skipped):
@@ -91,7 +95,9 @@ class TrialRunner:
             record_effort(trial, scope)
         return trial
 
-    def _answer(self, job: Job, scope: TrialScope) -> Generator[Call, Outcome, tuple[Any, Trial]]:
+    def _answer(
+        self, job: Job, scope: TrialScope
+    ) -> Generator[Call, CallResult, tuple[Any, Trial]]:
         task, input, timeout = self._plan.task, job.row.input, self._timeout
         attempt, seconds = 0, 0.0
         error: BaseException | Failure | None
@@ -179,13 +185,13 @@ def _sleep(seconds: float) -> Call:
 def _finisher(kind: type) -> Callable[[Any], Any] | None:
     """What finishes the work, where a function only began it."""
     if issubclass(kind, Awaitable):
-        return _awaited
+        return awaited
     if issubclass(kind, AsyncIterator):
         return _joined_async
     return _joined if issubclass(kind, Iterator) else None
 
 
-async def _awaited(awaitable: Awaitable[Any]) -> Any:
+async def awaited(awaitable: Awaitable[Any]) -> Any:
     return await awaitable
 
 

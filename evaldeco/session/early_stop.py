@@ -4,12 +4,12 @@ import random
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
-from evaldeco.analysis.compare import movement
-from evaldeco.analysis.grading import decode_scores, scores_by
+from evaldeco.analysis.compare import movement, paired_scores
+from evaldeco.analysis.grading import decode_scores
 from evaldeco.analysis.sequential import STOP_ALPHA, RegressionMonitor
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
-from evaldeco.records.rows import RowResult
+from evaldeco.records.rows import RowResult, RowScores
 from evaldeco.records.source import RunData
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.rows import LiveRow
@@ -43,6 +43,12 @@ class EarlyStop:
             if (record := baseline.run.eval(plan.name))
         }
         self._changed = threading.Condition()
+        # Of the eval being run:
+        self._before: dict[str, RowScores] = {}
+        self._order: list[str] = []
+        self._ended: dict[str, RowResult] = {}
+        self._tested = 0
+        self._stop: Callable[[], None] = lambda: None
 
     @property
     def calls_saved(self) -> int:
@@ -55,8 +61,7 @@ class EarlyStop:
         random.Random(self._seed).shuffle(shuffled)
         self._before = {row.id: row for row in self._baseline.row_scores(plan.name)}
         self._order = [row.result.id for row in shuffled]
-        self._ended: dict[str, RowResult] = {}
-        self._tested, self._stop = 0, stop
+        self._ended, self._tested, self._stop = {}, 0, stop
         self._calls_left[plan.name] = len(shuffled) * plan.settings.trials
         lead = max(LEAD_IN_CONCURRENCIES * plan.settings.concurrency // plan.settings.trials, 2)
         for index, row in enumerate(shuffled):
@@ -90,7 +95,7 @@ class EarlyStop:
         old, new = decode_scores(before.scores), [trial.scores for trial in row.trials]
         for scorer in plan.scorers:
             monitor = self._monitors.get((plan.name, scorer.name))
-            pair = tuple(scores_by(scorer.name, old)), tuple(scores_by(scorer.name, new))
+            pair = paired_scores(scorer.name, old, new)
             if monitor and all(pair) and monitor.observe(movement(pair)):
                 self.certain = plan.name, scorer.name
                 self._stop()

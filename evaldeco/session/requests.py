@@ -40,6 +40,7 @@ def run_request(
         collected,
         project.database,
         selection,
+        root=project.root,
         git=git_state(project.root),
         cache=ResultFiles(project.database) if use_cache else None,
         only_ids=only_ids,
@@ -54,7 +55,7 @@ def resume_request(
     request = run_request(project, history, selection, use_cache)
     resumption = Resumption(history, run)
     if not force:
-        resumption.refuse_changed_tasks(request.collected.plans)
+        resumption.refuse_changed_tasks(request.collected.plans, project.root)
     note = None if run.status == "complete" and not _has_errors(run) else run.note
     return replace(
         request, collected=_noting_gone(request.collected, run), resume=resumption, note=note
@@ -109,6 +110,8 @@ def _has_errors(run: Run) -> bool:
 
 
 def _noting_gone(collected: Collected, run: Run) -> Collected:
+    if any(error.eval is None for error in collected.load_errors):
+        return collected  # They may be in the file that failed to import.
     known = {plan.name for plan in collected.plans} | {e.eval for e in collected.load_errors}
     gone = [
         LoadError(

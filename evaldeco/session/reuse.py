@@ -1,6 +1,7 @@
 """Earlier runs' work, carried into a new run by `--resume` and `rescore`."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -10,6 +11,7 @@ from evaldeco.records.restoring import Unrestorable, recalled
 from evaldeco.records.rows import RowResult, Trial, same_input
 from evaldeco.records.runs import Run
 from evaldeco.runner.backend import Sink
+from evaldeco.runner.opened_files import content_hash
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.rows import LiveRow
 from evaldeco.runner.trial import Job
@@ -26,14 +28,14 @@ class Resumption:
             if earlier := history.by_id(earlier.origin.run_id):
                 self._sources.append(history.data(earlier))
 
-    def refuse_changed_tasks(self, plans: Sequence[Plan]) -> None:
+    def refuse_changed_tasks(self, plans: Sequence[Plan], root: Path) -> None:
         for plan in plans:
-            record = self.run.eval(plan.name)
-            if record and record.definition.task_fingerprint != plan.definition.task_fingerprint:
+            # The newest run that has the eval: an older one's difference was forced through.
+            run = next((each.run for each in self._sources if each.run.eval(plan.name)), None)
+            if run and (what := _what_changed(plan, run, root)):
                 raise EvaldecoError(
-                    f"{plan.case.place}: the code of task {plan.name!r} has changed since run "
-                    f"{self.run.label}, so resuming would mix the outputs of two versions. "
-                    "Start a new run, or add --force."
+                    f"{plan.case.place}: {what} has changed since run {run.label}, so resuming "
+                    "would mix the outputs of two versions. Start a new run, or add --force."
                 )
 
     def jobs(self, plan: Plan, rows: Iterator[LiveRow], sink: Sink) -> Iterator[Job]:
@@ -54,6 +56,15 @@ class Resumption:
                     yield Job(row, number, trial)
                 else:
                     yield Job(row, number)
+
+
+def _what_changed(plan: Plan, run: Run, root: Path) -> str | None:
+    if run.eval_named(plan.name).definition.task_fingerprint != plan.definition.task_fingerprint:
+        return f"the code of task {plan.name!r}"
+    for name, content in run.task_files.get(plan.name, {}).items():
+        if content_hash(str(root / name)) != content:
+            return f"{name}, which task {plan.name!r} reads,"
+    return None
 
 
 class _EarlierEval:

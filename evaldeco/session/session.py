@@ -14,16 +14,18 @@ from msgspec.structs import replace
 from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.runs import GitState, LoadError, Origin, Run, Selection
 from evaldeco.records.source import RunData, RunInMemory
+from evaldeco.records.values import encodable
 from evaldeco.runner.backend import Backend, Executor
 from evaldeco.runner.caching import CallCache
 from evaldeco.runner.collection import Collected
 from evaldeco.runner.failures import load_error_from
 from evaldeco.runner.feed import Feed
 from evaldeco.runner.lanes import Lanes
+from evaldeco.runner.opened_files import note_task_files
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.rows import LiveRow, rows_of
 from evaldeco.runner.tracing import capturing
-from evaldeco.runner.trial import Job
+from evaldeco.runner.trial import Job, awaited
 from evaldeco.session.filters import count_rows, filter_text, filtered
 from evaldeco.session.recorder import EvalLedger, Recorder, now
 from evaldeco.session.reuse import Resumption, rescoring_jobs
@@ -39,6 +41,8 @@ class RunRequest(Struct, frozen=True):
     database: Path | None
     """None stores nothing, and keeps the rows in memory."""
     selection: Selection = field(default_factory=Selection)
+    root: Path | None = None
+    """The project's, for a run that can be resumed."""
     note: str | None = None
     git: GitState | None = None
     cache: ResultFiles | None = None
@@ -55,9 +59,6 @@ def selected_rows(
     request: RunRequest, plan: Plan, loop: asyncio.AbstractEventLoop
 ) -> Generator[LiveRow, None, None]:
     """To be read on any thread but the loop's, where async datasets run."""
-
-    async def awaited(awaitable: Awaitable[Any]) -> Any:
-        return await awaitable
 
     def wait(awaitable: Awaitable[Any]) -> Any:
         return asyncio.run_coroutine_threadsafe(awaited(awaitable), loop).result()
@@ -87,6 +88,7 @@ class Session:
             for plan in request.collected.plans
         }
         self._recorder = Recorder(self._new_run(), self._ledgers, request.database, self.interrupt)
+        self._task_files = self.run.task_files
 
     @property
     def run(self) -> Run:
@@ -148,6 +150,7 @@ class Session:
 
     def _new_run(self) -> Run:
         request, origin, partial = self.request, None, filter_text(self.request.selection)
+        earlier = request.resume or request.rescore
         if request.resume:
             origin = Origin("resume", request.resume.run.run_id)
         if request.rescore:
@@ -164,6 +167,7 @@ class Session:
             git=request.git,
             origin=origin,
             selection=request.selection,
+            task_files=earlier.run.task_files if earlier else {},
             load_errors=list(self._load_errors),
         )
 
@@ -172,6 +176,8 @@ class Session:
         # Anew for each eval, whose task may set a global that a cached function reads.
         cache = CallCache(self.request.cache) if self.request.cache else None
         self.request.collected.enter(plan)
+        if self.request.root:
+            note_task_files(self.request.root, lambda read: self._keep_task_files(plan.name, read))
         sink = _EvalSink(self, plan, self._recorder, self._ledgers[plan.name])
         feed: Feed = Feed(self._jobs(plan, sink, asyncio.get_running_loop(), lambda: feed.close()))
         self._executor = self.request.backend(plan, feed, sink, cache)
@@ -188,6 +194,12 @@ class Session:
             self.dataset_errors.append(feed.error)
             self._load_errors.append(load_error_from(feed.error, plan.case.place, plan.name))
             self._recorder.change(load_errors=list(self._load_errors))
+
+    def _keep_task_files(self, eval_name: str, hashes: dict[str, str]) -> None:
+        earlier = self.request.resume.run.task_files if self.request.resume else {}
+        storable = {name: each for name, each in hashes.items() if encodable(name) == name}
+        self._task_files = self._task_files | {eval_name: earlier.get(eval_name, {}) | storable}
+        self._recorder.change(task_files=self._task_files)
 
     def _jobs(
         self,

@@ -32,8 +32,6 @@ def baseline_lines(data: RunData) -> Iterator[bytes]:
     """A row to a line, by id, with no time or run id: what git shows is what changed."""
     run = data.run
     refuse_if_unfit_as_baseline(run)
-    if run.load_errors:
-        raise EvaldecoError(f"Run {run.label} had load errors, so it cannot be a baseline.")
     header = {"evaldeco_baseline": BASELINE_VERSION, "note": run.note, "partial": run.partial}
     yield _encode(header)[:-1] + b',"evals":[\n'
     for index, record in enumerate(sorted(run.evals, key=lambda record: record.name)):

@@ -1,5 +1,6 @@
 """From what a user calls a run to the run."""
 
+import os
 from pathlib import Path
 
 from evaldeco.errors import EvaldecoError, short_path, suggest
@@ -18,7 +19,7 @@ def resolve(history: History, ref: str) -> RunData:
     ref = encodable(ref)
     if run := _stored(history, ref):
         return history.data(run)
-    if Path(ref).is_file():
+    if os.path.isfile(ref):
         from evaldeco.store.files import read_run_file
 
         return read_run_file(Path(ref))
@@ -35,7 +36,7 @@ def resolve_for_next_run(history: History, ref: str) -> RunData:
 def resolve_stored(history: History, ref: str) -> Run:
     if run := _stored(history, encodable(ref)):
         return run
-    if Path(ref).is_file():
+    if os.path.isfile(ref):
         raise UnknownRef(f"{ref} is a file, and this needs a run in the database.")
     raise _unknown(history, ref)
 

@@ -254,3 +254,46 @@ def test_the_commands_that_a_report_suggests_keep_its_verdict(project, run):
     follow(report, "diff")
     follow(report, "rescore")
     assert "changed." not in project.cli("run", "--against", "v 1").stdout
+
+
+@pytest.mark.parametrize("flag", ["--against", "--resume", "--failed"])
+def test_an_empty_ref_does_not_turn_its_option_off(project, run, flag):
+    assert "is empty" in project.cli("run", flag, "", exit=2).stderr
+    assert project.json("list") == []
+
+
+def test_a_scorer_that_now_skips_every_row_gives_no_verdict(project):
+    write_eval(
+        project,
+        """
+        def polite(output):
+            assume(output)
+            return 1
+
+        @eval_case(data=numbers(4), scorers={"polite": polite, "any": lambda output: 1})
+        def task(n):
+            return n >= int(flag("SILENT") or 0)
+        """,
+    )
+    project.cli("run", "--note", "v")
+    project.cli("run", env={"SILENT": "3"})
+    assert "now skips 3 rows" in project.cli("diff", "v", "--format", "table").stdout
+    project.cli("run", env={"SILENT": "4"})
+    diff = project.json("diff", "v", exit=2)
+    assert diff["evals"][0]["scorers"]["polite"]["newly_skipped"] == 4
+    assert diff["no_verdict"] == ["scorer polite of task now skips every row that it scored"]
+
+
+def test_a_baseline_that_could_not_load_an_eval_cannot_pass_it(project, run):
+    project.write("b.eval.py", "1 / 0")
+    run("--note", "v")
+    write_eval(project, "eval_case(abs, data=numbers(1), scorers=exact_match)", "b.eval.py")
+    assert "had load errors" in project.cli("run", "--against", "v", exit=2).stderr
+    run()
+    assert "could not load" in project.cli("diff", "v", exit=2).stderr
+
+
+def test_a_run_of_only_the_failed_rows_cannot_pass_the_gate(project, run):
+    run("--note", "v", answers={"a": "wrong"})
+    run("--failed", "v", answers={"b": "wrong"})
+    assert "already fallen short" in project.cli("diff", "v", exit=2).stderr

@@ -430,3 +430,48 @@ def test_large_rows_run_show_and_diff_in_little_memory(project):
     peaks += [peak_mb("show", "--full"), peak_mb("diff", "v", "--full", exit=1)]
     shutil.rmtree(project.db.parent)
     assert max(peaks) < 200
+
+
+def test_a_task_that_cancels_every_asyncio_task_stops_the_run_and_loses_nothing(project):
+    write_eval(
+        project,
+        """
+        @eval_case(data=numbers(5), scorers=exact_match, concurrency=1)
+        async def task(n):
+            if n == 3:
+                for each in asyncio.all_tasks():
+                    each.cancel()
+                await asyncio.sleep(60)
+            return n
+        """,
+    )
+    message = project.cli("run", exit=2).stderr
+    assert "cancelled all asyncio tasks" in message and "--resume" in message
+    assert [row["output"] for row in project.results()[:3]] == [0, 1, 2]
+
+
+def test_a_key_in_a_param_or_a_private_attribute_is_not_stored(project):
+    write_eval(
+        project,
+        """
+        import dataclasses
+
+        @dataclasses.dataclass
+        class Server:
+            api_key: str
+
+        @dataclasses.dataclass
+        class Reply:
+            text: str
+
+        @eval_case(data=numbers(1), scorers=exact_match, params={"on": [Server("hun" + "ter2")]})
+        def task(n, on):
+            reply = Reply("hi")
+            reply._api_key = on.api_key
+            return reply
+        """,
+    )
+    project.cli("run")
+    shown = project.cli("show", "--full").stdout
+    assert "hunter2" not in shown and "Server(api_key='[redacted]')" in shown
+    assert project.results()[0]["output"]["_api_key"] == {"$type": "secret"}

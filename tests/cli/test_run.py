@@ -274,7 +274,7 @@ def test_the_eval_is_of_the_function_with_all_its_decorators(project):
         def task(n):
             return n
 
-        eval_case(task.__wrapped__, name="bare", data=[(1, 1)])
+        eval_case(task.__wrapped__, name="bare", data=[(1, 1)], scorers=exact_match)
         """,
     )
     assert project.json("run", "--json")["score"] == 1

@@ -109,3 +109,36 @@ print(json.dumps([app.shout("hi"), type(app.shout).__name__, files, heavy, threa
     assert json.loads(printed) == ["HI", "function", [], [], 1]
     project.write("rows.jsonl", '{"input": "a", "expected": "A"}')
     assert project.json("run", "--json")["score"] == 1
+
+
+def inputs_of(case):
+    return [part.source[0][0] for part in case.datasets]
+
+
+def test_two_eval_cases_on_one_function_keep_their_own_data():
+    @eval_case(name="easy", data=[("a", 1)])
+    @eval_case(name="hard", data=[("b", 1)])
+    @dataset([("both", 1)])
+    def task(text): ...
+
+    assert [inputs_of(case) for case in registered[-2:]] == [["b", "both"], ["a", "both"]]
+
+
+def test_a_function_that_wraps_a_finished_eval_adds_nothing_to_it():
+    source = """
+@eval_case
+@dataset([("a", 1)])
+def first(text): ...
+
+@eval_case(name="second")
+@dataset([("b", 1)])
+@functools.wraps(first)
+def second(text): ...
+"""
+    exec(source, {"eval_case": eval_case, "dataset": dataset, "functools": functools})
+    assert [inputs_of(case) for case in registered[-2:]] == [["a"], ["b", "a"]]
+
+
+def test_a_name_must_be_text():
+    with pytest.raises(EvaldecoError, match=r"test_language.py:\d+: an eval's name must be text"):
+        eval_case(abs, name=7)

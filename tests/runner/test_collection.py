@@ -149,3 +149,57 @@ def test_config_is_found_above_and_yields_to_decorators_and_flags(project, file)
 def test_a_config_that_does_not_parse_is_named(project, file):
     project.write(file, "[tool.evaldeco\n")
     assert project.cli("list", exit=2).stderr.startswith(file)
+
+
+def test_a_config_that_exits_is_an_error(project):
+    project.write("evaldeco.config.py", "raise SystemExit(0)")
+    assert project.cli("run", exit=2).stderr.startswith("evaldeco.config.py:1")
+
+
+def test_an_eval_declared_through_a_helper_belongs_to_the_file_that_called_it(project):
+    project.write(
+        "kit.py",
+        """
+        from evaldeco import eval_case
+        def declare(name):
+            eval_case(abs, name=name, data=[(1, 1)], scorers={"any": lambda output: 1})
+        """,
+    )
+    for name in "ab":
+        project.write(f"{name}/x.eval.py", f"from kit import declare\ndeclare({name!r})")
+    assert (names(project), names(project, "b/")) == (["a", "b"], ["b"])
+
+
+@pytest.mark.parametrize(
+    ("packages", "folder"),
+    [(["shop", "shop/gap/deep"], "shop/gap/deep"), (["src/acme/shop"], "src/acme/shop")],
+)
+def test_a_package_below_a_folder_without_init_has_its_full_name(project, packages, folder):
+    for package in packages:
+        project.write(f"{package}/__init__.py", "")
+    name = folder.removeprefix("src/").replace("/", ".") + ".bot"
+    project.write(f"{folder}/bot.py", "print(__name__)" + an_eval("inner"))
+    project.write("z.eval.py", f"import {name}" + an_eval("outer"))
+    assert project.cli("run").stderr == f"{name}\n"
+
+
+def test_an_application_module_does_not_hide_the_library_of_its_name(project):
+    project.write("app/colorsys.py", "import colorsys\nONE = colorsys.ONE_THIRD * 3")
+    project.write("app/bot.py", "from app.colorsys import ONE" + an_eval("a", "lambda n: ONE"))
+    assert project.json("run", "--json")["score"] == 1
+
+
+def test_each_project_of_a_monorepo_imports_its_own_code(project):
+    project.git("init")
+    for name, base in [("a", ""), ("b", "src/")]:
+        project.write(f"{name}/pyproject.toml", "")
+        project.write(f"{name}/{base}app/__init__.py", f"def mine(n): return __file__ and {name!r}")
+        source = "from app import mine" + an_eval(name, f"lambda n: int(mine(n) == {name!r})")
+        project.write(f"{name}/evals/x.eval.py", source)
+    run = project.json("run", "--json")
+    assert (run["eval_count"], run["score"]) == (2, 1)
+
+
+def test_a_link_to_an_eval_file_is_no_second_eval(project):
+    (project.root / "a.eval.py").symlink_to(project.write("evals/b.eval.py", an_eval("one")))
+    assert names(project) == ["one"]

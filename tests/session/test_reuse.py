@@ -225,16 +225,32 @@ def test_prune_keeps_the_newest_and_every_version(project):
         "file.read()",
         "open('model.txt').read()",
         "inner()",
+        "TEMPLATE.substitute()",
+        "PAGE.render()",
+        "Config.model",
+        "late()",
+        'os.environ["MAX_TOKENS"]',
     ],
 )
 def test_a_cached_call_misses_when_what_it_depends_on_changes(project, model):
     write_eval(
         project,
         f"""
-        import dataclasses, io
+        import dataclasses, io, jinja2, string
         CHOSEN = os.environ["MO" + "DEL"]
         SETTINGS = dataclasses.make_dataclass("Settings", ["model"])(CHOSEN)
         TABLE = {{"models": [CHOSEN], "lock": threading.Lock()}}
+
+        TEMPLATE, PAGE = string.Template(CHOSEN), jinja2.Template(CHOSEN)
+
+        class Config:
+            pass
+
+        Config.model = CHOSEN
+
+        def late():
+            from models import NAME
+            return NAME
 
         def helper():
             return CHOSEN
@@ -253,7 +269,9 @@ def test_a_cached_call_misses_when_what_it_depends_on_changes(project, model):
     )
     for name in ("small", "large"):
         project.write("model.txt", name)
-        project.cli("run", env={"MODEL": name})
+        project.write("models/__init__.py", "from .names import NAME")
+        project.write("models/names.py", f"NAME = {name!r}")
+        project.cli("run", env={"MODEL": name, "MAX_TOKENS": name})
         assert project.results()[0]["output"] == name
 
 
@@ -298,3 +316,110 @@ def test_resume_refuses_a_prompt_file_that_changed(project):
     project.cli("run")
     project.write("prompt.txt", "Be thorough.")
     assert "has changed" in project.cli("run", "--resume", "latest", exit=2).stderr
+
+
+def test_resume_refuses_when_a_file_that_the_task_reads_has_changed(project):
+    project.write("prompts/main.txt", "Be brief.")
+    write_eval(
+        project,
+        """
+        @eval_case(data=numbers(2), scorers=exact_match)
+        def task(n):
+            mark("log", len(open("prompts/main.txt").read()))
+            return len(open("log").read())
+        """,
+    )
+    project.cli("run")
+    project.write("log", "The task writes this one, so it is no part of its code.")
+    project.cli("run", "--resume", "latest")
+    project.write("prompts/main.txt", "Be thorough.")
+    message = project.cli("run", "--resume", "latest", exit=2).stderr
+    assert "prompts/main.txt, which task 'task' reads, has changed" in message
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        "Bot(CHOSEN, KEY).answer",
+        "functools.partial(answer, {'model': [CHOSEN], 'key': KEY, 'folder': FOLDER})",
+        "make([CHOSEN, KEY])",
+        "late",
+    ],
+)
+def test_resume_refuses_a_task_bound_to_other_settings_but_not_to_another_key(project, task):
+    def run(model, key, *args, exit=0):
+        project.write("models.py", f"NAME = {model!r}")
+        project.cli("run", *args, env={"MODEL": model, "MY_API_KEY": key * 10}, exit=exit)
+
+    write_eval(
+        project,
+        f"""
+        import functools
+        CHOSEN, KEY = flag("MODEL"), flag("MY_API_KEY")
+        FOLDER = f"/checkouts/{{KEY}}/app"
+
+        class Bot:
+            def __init__(self, model, key):
+                self.model, self.key, self.last_call = model, key, time.time()
+
+            def answer(self, n):
+                self.last_call = time.time()
+
+        def answer(settings, n): ...
+
+        def make(settings):
+            return lambda n: settings
+
+        def late(n):
+            import models
+
+        eval_case({task}, name="t", data=numbers(1), scorers=exact_match)
+        """,
+    )
+    run("small", "a")
+    run("small", "b", "--resume", "latest")
+    run("large", "b", "--resume", "latest", exit=2)
+
+
+def test_a_cached_call_sees_a_global_set_for_each_row_and_the_order_of_a_dict(project):
+    write_eval(
+        project,
+        """
+        USER, STATS, client = None, {"calls": 0}, None
+
+        @cached
+        def greet(fields):
+            global client
+            client = client or threading.Lock()
+            STATS["calls"] += 1
+            mark("calls", USER)
+            return f"{USER} {list(fields)[0]}"
+
+        @eval_case(data=[(["ann", "ab"], "ann a"), (["bob", "ab"], "bob a"),
+                         (["bob", "ba"], "bob b")], scorers=exact_match, concurrency=1)
+        def task(row):
+            global USER
+            USER = row[0]
+            return greet(dict.fromkeys(row[1]))
+        """,
+    )
+    assert [project.json("run", "--json")["score"] for _ in range(2)] == [1, 1]
+    assert len(project.lines("calls")) == 3
+
+
+def test_the_answer_to_a_retry_is_found_by_the_next_run(project):
+    write_eval(
+        project,
+        """
+        @cached
+        def ask(n):
+            first = not os.path.exists("calls")
+            mark("calls", n)
+            return 1 / 0 if first else n
+
+        eval_case(ask, data=numbers(1), scorers=exact_match, retries=1)
+        """,
+    )
+    for _ in range(2):
+        project.cli("run")
+    assert len(project.lines("calls")) == 2

@@ -9,7 +9,7 @@ from tests.conftest import REPO
 from tests.ui.conftest import serve
 
 
-def row_numbers(page):
+def row_names(page):
     return page.locator("#rows tbody .whole-row .aside")
 
 
@@ -24,7 +24,7 @@ def test_from_home_to_a_broken_row_its_history_and_the_comparison(shop, page):
         ["All 60", "Broke 3", "Fixed 1", "Still failing 1", "Errors 1", "Flaky 0"]
     )
     page.click("#tab-broke")
-    expect(row_numbers(page)).to_have_text(["q1", "q3", "q5"])
+    expect(row_names(page)).to_have_text(["q1", "q3", "q5"])
     expect(page.locator("#rows .outcome")).to_have_text(["Wrong", "Wrong", "Error"])
 
     page.get_by_role("cell", name="The total is unknown euros").first.click()
@@ -36,10 +36,10 @@ def test_from_home_to_a_broken_row_its_history_and_the_comparison(shop, page):
     expect(page.locator("h1")).to_contain_text("Passed")
 
     page.get_by_role("link", name="Compare").click()
-    expect(page.locator(".pair h2")).to_have_text([f"totals, row {n}" for n in (2, 4, 6)])
+    expect(page.locator(".pair h2")).to_have_text([f"totals, row q{n}" for n in (1, 3, 5)])
     expect(page.locator(".pair").first.locator("mark")).to_have_text(["1", "unknown"])
     page.click("#tab-fixed")
-    expect(page.locator(".pair h2")).to_have_text(["totals, row 3"])
+    expect(page.locator(".pair h2")).to_have_text(["totals, row q2"])
 
 
 def test_a_note_written_in_the_page_is_a_ref(shop, project, page):
@@ -63,36 +63,36 @@ def test_a_note_written_in_the_page_is_a_ref(shop, project, page):
 def test_filters_live_in_the_address(shop, page):
     page.goto(f"{shop.url}runs/latest")
     page.click("#page-next")
-    expect(row_numbers(page)).to_have_count(10)
+    expect(row_names(page)).to_have_count(10)
     page.click("#tab-broke")
-    expect(row_numbers(page)).to_have_count(3)
+    expect(row_names(page)).to_have_count(3)
     page.keyboard.press("/")
     page.keyboard.type("shelf")
-    expect(row_numbers(page)).to_have_text(["#6"])
+    expect(row_names(page)).to_have_text(["q5"])
     expect(page.locator("#q")).to_be_focused()
 
     page.reload()
     expect(page.locator("#q")).to_have_value("shelf")
-    expect(row_numbers(page)).to_have_text(["#6"])
+    expect(row_names(page)).to_have_text(["q5"])
     page.go_back()
-    expect(row_numbers(page)).to_have_count(10)
+    expect(row_names(page)).to_have_count(10)
     expect(page.locator("#q")).to_have_value("")
 
 
 def test_sorting_and_grouping_narrow_the_table(shop, page):
     page.goto(f"{shop.url}runs/latest")
     page.click("#sort-delta")
-    expect(row_numbers(page).first).to_have_text("#2")
+    expect(row_names(page).first).to_have_text("q1")
     page.click("#sort-delta")
-    expect(row_numbers(page).first).to_have_text("#3")
+    expect(row_names(page).first).to_have_text("q2")
 
     odd = page.locator("#breakdown a", has_text="odd")
     expect(odd).to_contain_text(f"{27 / 30:.3f}")
     expect(odd).to_contain_text("30 rows · 3 broke")
     page.get_by_label("4 rows from 0.0 to 0.1").click()
-    expect(row_numbers(page)).to_have_text(["#51", "q1", "q3", "q5"])
+    expect(row_names(page)).to_have_text(["q50", "q1", "q3", "q5"])
     odd.click()
-    expect(row_numbers(page)).to_have_text(["q1", "q3", "q5"])
+    expect(row_names(page)).to_have_text(["q1", "q3", "q5"])
 
 
 def test_keys_walk_the_rows_of_the_tab(shop, page):
@@ -102,7 +102,7 @@ def test_keys_walk_the_rows_of_the_tab(shop, page):
         expect(page.locator("#place")).to_have_text(f"{place} of 3 in Broke")
         page.wait_for_load_state()
     page.keyboard.press("u")
-    expect(row_numbers(page)).to_have_count(3)
+    expect(row_names(page)).to_have_count(3)
 
 
 def test_a_row_shows_its_traceback_spans_costs_and_reasons(shop, page):

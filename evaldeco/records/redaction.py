@@ -1,4 +1,4 @@
-"""Keeps credentials out of stored spans. Instrumentations record headers and URLs unasked."""
+"""Keeps credentials out of what is stored. Spans and errors hold headers and URLs unasked."""
 
 import functools
 import os
@@ -27,7 +27,7 @@ _SECRETS_IN_TEXT = [
     (("=",), rf"([?&][\w-]{{0,30}}?(?:{_SECRET}|key|token|sig|signature)=)[^\s&\"'\\]+"),
     (
         ("authoriz", "cookie", "passw", "secret", "credential", "connection", "key", "token"),
-        rf"((?:{_SECRET})\\?[\"']\s*:\s*\\?([\"']))(?:(?!\\?\2)[^\n])+",
+        rf"((?:{_SECRET})(?:\\?[\"']\s*:|=)\s*\\?([\"']))(?:(?!\\?\2)[^\n])+",
     ),
 ]
 _PATTERNS = [(words, re.compile(pattern, re.IGNORECASE)) for words, pattern in _SECRETS_IN_TEXT]
@@ -36,14 +36,14 @@ _PATTERNS = [(words, re.compile(pattern, re.IGNORECASE)) for words, pattern in _
 class Redactor:
     def __init__(self) -> None:
         # Short values, such as "true" or a local server's "unused", are also ordinary words.
-        values = (os.environ[name] for name in os.environ if is_secret_variable(name))
+        values = (os.environ[name] for name in os.environ if _SECRET_VARIABLE.search(name.upper()))
         self._keys = [value for value in values if len(value) >= 16]
 
     def fields(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         return {
             name: self._value(str(value).partition("?")[0] if name in _URL_NAMES else value)
             for name, value in attributes.items()
-            if not _is_secret_name(name)
+            if not is_secret_name(name)
         }
 
     def text(self, text: str) -> str:
@@ -65,10 +65,10 @@ class Redactor:
 
 
 @functools.lru_cache(maxsize=4096)
-def _is_secret_name(name: str) -> bool:
+def is_secret_name(name: str) -> bool:
     return bool(_SECRET_NAME.search(name))
 
 
-@functools.lru_cache(maxsize=4096)
-def is_secret_variable(name: str) -> bool:
-    return bool(_SECRET_VARIABLE.search(name.upper()))
+def api_keys() -> set[str]:
+    """The values of the variables that can only be credentials. MAX_TOKENS is not one."""
+    return {os.environ[name] for name in os.environ if is_secret_name(name)} - {""}
