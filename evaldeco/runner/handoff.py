@@ -10,12 +10,15 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
+from time import perf_counter
 from typing import Generic, TypeVar
 
 Work = TypeVar("Work")
 
 QUICK_SECONDS = 0.0002
 FIRST_STREAK = 64
+TURN_SECONDS = 0.002
+"""The longest that the loop goes on trading quick work with a thread before it does other things."""
 
 
 class Handoff(Generic[Work]):
@@ -34,6 +37,8 @@ class Handoff(Generic[Work]):
         self._closed = False
         self._loop_is_woken = self._thread_is_woken = False
         self._waiting_this_turn = 0
+        self._turn_ends = 0.0
+        self._thread_is_done = threading.Lock()
         self._needed_streak = FIRST_STREAK
         self._thread_permits = [None] * threads
         """One for each thread that may still be started. A list, since `pop` is atomic."""
@@ -46,14 +51,14 @@ class Handoff(Generic[Work]):
 
     def more_for_loop(self) -> Work | None:
         """For work that ended without waiting, and can do the next for less than a new task."""
-        if not self._waiting_this_turn:
+        if not (self._waiting_this_turn or self._wait_for_quick_thread()):
             return None
         self._waiting_this_turn -= 1
         return self._for_loop.popleft()
 
     def to_thread(self, work: Work) -> None:
         self._for_threads.append(work)
-        will_be_woken = self._thread_is_woken or self._waiting_this_turn
+        will_be_woken = self._thread_is_woken or self._turn_ends
         if not will_be_woken or self.quick_streak < self._needed_streak:
             self._wake_thread()
 
@@ -81,6 +86,17 @@ class Handoff(Generic[Work]):
         while self._sleepers:
             self._wake_thread()
 
+    def _wait_for_quick_thread(self) -> int:
+        """Cheaper than going round the loop and being woken. Gives how much work came back."""
+        seconds = self._turn_ends - perf_counter()
+        if seconds > 0 and self._for_threads and self.quick_streak >= self._needed_streak:
+            self._thread_is_done.acquire(blocking=False)
+            if not self._thread_is_woken:
+                self._wake_thread()
+            self._thread_is_done.acquire(timeout=seconds)
+            self._waiting_this_turn = len(self._for_loop)
+        return self._waiting_this_turn
+
     def _wake_thread(self) -> None:
         self._thread_is_woken = True
         try:
@@ -98,15 +114,16 @@ class Handoff(Generic[Work]):
             self.call_on_loop(self._serve_loop)
 
     def _serve_loop(self) -> None:
-        """The first work gets one turn of the loop in which to take over what waits now, and
+        """The first work gets one turn of the loop in which to take over what waits, and
         no more, so that it cannot starve the loop's other tasks."""
         if self._for_loop:
             self._waiting_this_turn = len(self._for_loop) - 1
+            self._turn_ends = perf_counter() + TURN_SECONDS
             self._on_loop(self._for_loop.popleft())
         self._loop.call_soon(self._serve_rest)
 
     def _serve_rest(self) -> None:
-        self._waiting_this_turn, self._loop_is_woken = 0, False
+        self._waiting_this_turn, self._turn_ends, self._loop_is_woken = 0, 0.0, False
         if self._for_threads and not self._thread_is_woken:
             self._wake_thread()
         while self._for_loop:
@@ -122,6 +139,8 @@ class Handoff(Generic[Work]):
                 self._thread_is_woken = False
                 self._wake_loop()
                 self._sleepers.append(alarm)
+                with suppress(RuntimeError):  # The loop is not waiting for it.
+                    self._thread_is_done.release()
                 if waiting or self._closed:  # It came a moment ago, and may have woken nobody.
                     self._wake_thread()
                 alarm.acquire()
