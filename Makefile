@@ -18,6 +18,7 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	"$(BIN)/python" -m benchmarks
+	"$(BIN)/python" -m benchmarks.web
 
 $(VENV)/.installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)

@@ -1,0 +1,41 @@
+"""What each released format wrote keeps opening, whole. Never edit a folder in formats/."""
+
+import json
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from evaldeco.store.migrations import STEPS
+
+FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
+
+
+def within(now, then):
+    """`now` without the keys that have been added since."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        return {key: within(value, then[key]) for key, value in now.items() if key in then}
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return list(map(within, now, then))
+    return now
+
+
+def test_every_format_has_its_files():
+    assert sorted(int(folder.name) for folder in FORMATS) == list(range(1, len(STEPS) + 1))
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_a_database_and_its_files_read_as_they_did(project, folder):
+    project.db.parent.mkdir()
+    with closing(sqlite3.connect(project.db)) as connection:
+        connection.executescript((folder / "runs.sql").read_text("utf-8"))
+    shown = json.loads((folder / "shown.json").read_bytes())
+
+    assert within(project.json("show", "v1", "--full"), shown) == shown
+    assert [run["status"] for run in project.json("list")] == ["incomplete", "complete"]
+    for file in ("baseline.json", "shown.json"):
+        [change] = project.json("diff", folder / file, "v1", exit=2)["evals"]
+        assert change["rows"] == {"paired": 5, "added": 0, "removed": 0, "edited": 0}
+        right = change["scorers"]["right"]
+        assert (right["from"], right["to"], right["lost"]) == (0.5, 0.5, 1)
