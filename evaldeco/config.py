@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from evaldeco.dsl.options import Gate
+from evaldeco.dsl.options import Gate, Rule, check_options
 from evaldeco.errors import EvaldecoError, short_path
-from evaldeco.runner.settings import RULES, Rule, check_options, is_list
+from evaldeco.runner.settings import RULES, is_list
 
 _ROOT_MARKS = (".evaldeco", ".git", "pyproject.toml", "setup.cfg", "setup.py")
 _PROJECT_RULES: dict[str, Rule] = {
@@ -37,7 +37,7 @@ def find_project(
     database = database or os.environ.get("EVALDECO_DB")
     root, file = _locate(Path.cwd())
     options = _read(file, run_code, needs_database=not database) if file else {}
-    check_options(options, short_path(file or root), {**_PROJECT_RULES, **RULES})
+    check_options(options, _PROJECT_RULES | RULES, short_path(file or root))
     configured = root / Path(options.get("db_path", ".evaldeco/runs.db")).expanduser()
     return Project(
         root=root,

@@ -11,12 +11,13 @@ from typing import Any, NoReturn
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.output import complain
 from evaldeco.cli.run_outcome import Audience, report, saved_so_far
+from evaldeco.dsl.options import check_options
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import Failure
 from evaldeco.reports.progress import Reading, showing_progress
 from evaldeco.runner.lanes import abandoned_calls
 from evaldeco.runner.loop import run_on_new_loop
-from evaldeco.runner.settings import check_options
+from evaldeco.runner.settings import RULES
 from evaldeco.session.session import RunRequest, Session
 from evaldeco.session.signals import handling
 
@@ -27,7 +28,7 @@ GRACE_SECONDS = 0.8
 def flag_options(**flags: Any) -> dict[str, Any]:
     options = {key: value for key, value in flags.items() if value is not None}
     for key, value in options.items():
-        check_options({key: value}, f"--{key}")
+        check_options({key: value}, RULES, f"--{key}")
     return options
 
 

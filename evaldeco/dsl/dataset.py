@@ -1,12 +1,13 @@
 """`dataset` and the part that it builds. Nothing is read until a run asks for rows."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack, overload
 
+from evaldeco.dsl.options import Rule, check_options
 from evaldeco.dsl.registry import is_task, stack_of
 from evaldeco.dsl.row import MISSING
-from evaldeco.errors import EvaldecoError, Place, caller, suggest
+from evaldeco.errors import EvaldecoError, Place, caller
 
 Task = TypeVar("Task", bound=Callable[..., Any])
 
@@ -65,7 +66,7 @@ class Dataset:
 
     def sample(self, n: int, *, seed: int = 0) -> "Dataset":
         """At most `n` rows, chosen by their content, so that editing a few keeps the others."""
-        _check({"n": n, "seed": seed})
+        check_options({"n": n, "seed": seed}, _RULES, caller())
         return self._then(Sample(n, seed))
 
     def _then(self, step: Step) -> "Dataset":
@@ -97,7 +98,7 @@ def dataset(source: object = MISSING, /, **options: Unpack[DatasetOptions]) -> A
     `encoding` and `sheet` are for files, and `n` and `seed` for a Hypothesis strategy.
     `literal_expected` takes an answer such as "contains: nuts" as the text that it is.
     """
-    _check(options)
+    check_options(options, _RULES, caller())
     if source is MISSING:
         return lambda function: dataset(function, **options)
     if source is None:
@@ -132,25 +133,17 @@ def _is_columns(value: object) -> bool:
     return isinstance(names, Sequence) and bool(names) and all(isinstance(n, str) for n in names)
 
 
-_RULES: dict[str, tuple[str, Callable[[Any], bool]]] = {
-    "input": ("a column name or a list of them", _is_columns),
-    "expected": ("a column name", lambda value: isinstance(value, str)),
-    "id": ("a column name", lambda value: isinstance(value, str)),
-    "literal_expected": ("True or False", lambda value: isinstance(value, bool)),
-    "encoding": ("the name of an encoding", lambda value: isinstance(value, str)),
-    "sheet": ("the name of a sheet", lambda value: isinstance(value, str)),
-    "n": ("a whole number above 0", lambda value: type(value) is int and value > 0),
-    "seed": ("a whole number", lambda value: type(value) is int),
+def _is_text(value: object) -> bool:
+    return isinstance(value, str)
+
+
+_RULES: dict[str, Rule] = {
+    "input": (_is_columns, "a column name or a list of them"),
+    "expected": (_is_text, "a column name"),
+    "id": (_is_text, "a column name"),
+    "literal_expected": (lambda value: isinstance(value, bool), "True or False"),
+    "encoding": (_is_text, "the name of an encoding"),
+    "sheet": (_is_text, "the name of a sheet"),
+    "n": (lambda value: type(value) is int and value > 0, "a whole number above 0"),
+    "seed": (lambda value: type(value) is int, "a whole number"),
 }
-
-
-def _check(options: Mapping[str, object]) -> None:
-    for name, value in options.items():
-        if name not in _RULES:
-            raise EvaldecoError(
-                f"{caller()}: a dataset has no option {name!r}.{suggest(name, _RULES)}\n"
-                f"Its options are: {', '.join(_RULES)}."
-            )
-        wanted, allows = _RULES[name]
-        if not allows(value):
-            raise EvaldecoError(f"{caller()}: {name} must be {wanted}, not {value!r}.")

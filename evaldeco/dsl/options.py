@@ -1,10 +1,14 @@
 """The options of an eval and of a project, as users write them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack
 
+from evaldeco.errors import EvaldecoError, suggest
+
 Gate = Literal["threshold", "noise"]
+Rule = tuple[Callable[[Any], bool], str]
+"""A test of an option's value, and what it wants in words."""
 
 
 class EvalOptions(TypedDict, total=False):
@@ -27,3 +31,19 @@ class ProjectOptions(EvalOptions, total=False):
 def define_config(**options: Unpack[ProjectOptions]) -> ProjectOptions:
     """Write `config = define_config(...)` in evaldeco.config.py."""
     return options
+
+
+def check_options(
+    options: Mapping[str, Any], rules: Mapping[str, Rule], place: object, also: Sequence[str] = ()
+) -> None:
+    """`also` are options that are checked elsewhere, for a message to offer."""
+    known = [*also, *rules]
+    for key, value in options.items():
+        if key not in rules:
+            raise EvaldecoError(
+                f"{place}: unknown option {key!r}.{suggest(key, known)}\n"
+                f"The options are: {', '.join(known)}."
+            )
+        is_valid, wanted = rules[key]
+        if not is_valid(value):
+            raise EvaldecoError(f"{place}: {key} must be {wanted}, not {value!r}.")

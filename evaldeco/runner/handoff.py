@@ -18,7 +18,7 @@ Work = TypeVar("Work")
 QUICK_SECONDS = 0.0002
 FIRST_STREAK = 64
 TURN_SECONDS = 0.002
-"""The longest that the loop goes on trading quick work with a thread before it does other things."""
+"""The longest that the loop trades quick work with a thread before it does other things."""
 
 
 class Handoff(Generic[Work]):

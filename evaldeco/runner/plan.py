@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from evaldeco.dsl.options import check_options
 from evaldeco.dsl.registry import EvalCase, defined_as, name_of
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.restoring import classes_in
@@ -18,7 +19,7 @@ from evaldeco.runner.binding import IMMUTABLE, BoundTask
 from evaldeco.runner.failures import load_error_from, storable
 from evaldeco.runner.fingerprint import fingerprint
 from evaldeco.runner.scoring import BoundScorer
-from evaldeco.runner.settings import Settings, check_options
+from evaldeco.runner.settings import RULES, Settings
 
 
 class Plan(Struct, frozen=True, dict=True, eq=False):
@@ -69,7 +70,7 @@ def plans_of(
     if case.is_decorated:  # The eval is of what the application calls.
         case = case._replace(task=defined_as(case.task) or case.task)
     label = f"{case.place}: eval {case.name!r}"
-    check_options(case.options, label, also=("name", "data", "scorers"))
+    check_options(case.options, RULES, label, also=("name", "data", "scorers"))
     settings = Settings(**{**defaults, **case.options, **flags})
     if not case.datasets:
         raise EvaldecoError(f"{label} has no dataset. Add @dataset(...) or data=.")

@@ -1,13 +1,13 @@
 """The options of an eval, checked, with their defaults."""
 
 import math
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
 from msgspec import Struct, field
 
-from evaldeco.errors import EvaldecoError, suggest
+from evaldeco.dsl.options import Rule
 
 
 class Settings(Struct, frozen=True):
@@ -19,9 +19,6 @@ class Settings(Struct, frozen=True):
     min_score: float | None = None
     tags: Sequence[str] = ()
     params: Mapping[str, Sequence[Any]] = field(default_factory=dict)
-
-
-Rule = tuple[Callable[[Any], bool], str]
 
 
 def is_number(value: Any, low: float, high: float = math.inf) -> bool:
@@ -58,22 +55,3 @@ RULES: dict[str, Rule] = {
     "tags": (lambda value: is_list(value, str), 'a list of text, such as ["slow"]'),
     "params": (_are_params, 'names with lists of values, such as {"model": ["a", "b"]}'),
 }
-
-
-def check_options(
-    options: Mapping[str, Any],
-    place: object,
-    rules: Mapping[str, Rule] = RULES,
-    also: Sequence[str] = (),
-) -> None:
-    """`also` are options that are checked elsewhere, for a message to offer."""
-    known = [*also, *rules]
-    for key, value in options.items():
-        if key not in rules:
-            raise EvaldecoError(
-                f"{place}: unknown option {key!r}.{suggest(key, known)}\n"
-                f"The options are: {', '.join(known)}."
-            )
-        is_valid, wanted = rules[key]
-        if not is_valid(value):
-            raise EvaldecoError(f"{place}: {key} must be {wanted}, not {value!r}.")

@@ -402,7 +402,7 @@ def test_large_rows_run_show_and_diff_in_little_memory(project):
         project,
         """
         def rows():
-            return ({"input": f"{n:05}" * 10_000} for n in range(5000))
+            return ({"input": f"{n:05}" * 20_000} for n in range(5000))
 
         eval_case(lambda text: text, name="t", data=rows, scorers={"s": lambda: not flag("BAD")})
         """,
