@@ -17,6 +17,8 @@ from evaldeco.reports.run_report import evals_report, run_report
 from evaldeco.reports.shapes import eval_shape, row_shape, run_shape
 from evaldeco.reports.terminal import plain_text
 
+_SCALARS = {str, int, float, bool, type(None)}
+
 
 class Fields(dict[str, Any]):
     """A JSON object whose keys are also attributes: `row["output"]` or `row.output`."""
@@ -34,7 +36,7 @@ def to_python(shape: Any) -> Any:
     """A user's value comes back as it was where it can, and else as it was stored."""
     kind = type(shape)
     if kind is dict:
-        return Fields({key: v if type(v) in _READY else to_python(v) for key, v in shape.items()})
+        return Fields({key: v if type(v) in _SCALARS else to_python(v) for key, v in shape.items()})
     if kind is msgspec.Raw:
         try:
             return restore(shape, classes_seen)
@@ -43,9 +45,6 @@ def to_python(shape: Any) -> Any:
     if isinstance(shape, msgspec.Struct):
         return to_python(msgspec.structs.asdict(shape))
     return list(map(to_python, shape)) if isinstance(shape, list | tuple | Iterator) else shape
-
-
-_READY = {str, int, float, bool, type(None)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -138,10 +137,11 @@ class RunSummary:
     @classmethod
     def of(cls, data: RunData) -> "RunSummary":
         evals = [EvalSummary.of(data, record) for record in data.run.evals]
-        return cls(**to_python(run_shape(data.run)) | {"evals": evals, "_data": data})
+        return cls(**{**to_python(run_shape(data.run)), "evals": evals}, _data=data)
 
     def eval(self, name: str) -> EvalSummary:
-        return self.evals[self._data.run.evals.index(self._data.run.eval_named(name))]
+        record = self._data.run.eval_named(name)
+        return next(summary for summary in self.evals if summary.name == record.name)
 
     def records(self) -> list[dict[str, Any]]:
         return [record for summary in self.evals for record in summary.records()]

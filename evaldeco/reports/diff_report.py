@@ -3,19 +3,14 @@
 import shlex
 from collections.abc import Iterator
 
-from evaldeco.analysis.compare import (
-    Comparison,
-    EvalChange,
-    RowChange,
-    ScorerChange,
-    telling_trials,
-)
+from evaldeco.analysis.compare import Comparison, EvalChange, RowChange, ScorerChange
 from evaldeco.analysis.grading import grade_row
 from evaldeco.analysis.significance import ALPHA
 from evaldeco.records.rows import Trial
 from evaldeco.records.source import RunData
 from evaldeco.reports import wording
 from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Span, Tone, line
+from evaldeco.reports.sides import both_sides
 from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
 
 SHOWN_ROWS = 5
@@ -48,22 +43,16 @@ def gate_line(comparison: Comparison) -> Line:
     return line(Span(wording.gate_text(comparison), "warning" if comparison.no_verdict else tone))
 
 
-def tone_of(scorer: ScorerChange) -> Tone:
-    if scorer.verdict == "regressed":
-        return "bad"
-    return "good" if scorer.verdict == "improved" else "warning" if scorer.regressed else "quiet"
-
-
 def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Block]:
     evidence = ""
     if scorer.test.moved:
-        rows = f": {scorer.broke:,} broke, {scorer.fixed:,} fixed" if change.pairing.pairs else ""
+        rows = f": {wording.moves_text(scorer)}" if change.pairing.pairs else ""
         is_corrected = scorer.verdict == "within_noise" and scorer.test.p_value <= ALPHA
-        why = ", which chance explains among this many scorers" * is_corrected
+        why = ", which chance explains among this many scorers" if is_corrected else ""
         evidence = f"{rows} ({wording.p_text(scorer.test.p_value)}{why})"
     yield line(
         f"{change.name} / {name}: {score_text(scorer.before)} -> {score_text(scorer.after)}, ",
-        Span(wording.verdict_text(scorer), tone_of(scorer)),
+        Span(wording.verdict_text(scorer), wording.verdict_tone(scorer)),
         evidence,
     )
     if scorer.verdict == "within_noise" and scorer.delta is not None:
@@ -154,24 +143,21 @@ def changed_rows(
 def _row(
     change: EvalChange, row: RowChange, before: RunData, after: RunData, length: int
 ) -> Iterator[Block]:
-    old = before.result(change.before.name, row.before.position)
-    new = after.result(change.after.name, row.after.position)
-    was = grade_row(change.before.definition.scorers, old).means
-    now = grade_row(change.after.definition.scorers, new).means
+    old, new = both_sides(change, row, before, after)
+    was, now = grade_row(old.scorers, old.row).means, grade_row(new.scorers, new.row).means
     moves = ", ".join(
         f"{name} {score_text(was[name])} -> {score_text(now[name])}"
         for name in change.scorers
         if name in was and name in now and was[name] != now[name]
     )
     word = Span("Broke", "bad") if row.fall else Span("Fixed", "good")
-    yield line(word, f" {change.name} row {new.id}: {moves}")
-    old_trial, new_trial = telling_trials(old, new, fell=bool(row.fall))
-    shown = new if after.has_outputs else old
+    yield line(word, f" {change.name} row {new.row.id}: {moves}")
+    shown = new.row if after.has_outputs else old.row
     texts = {
         "input": value_text(shown.input) if before.has_outputs or after.has_outputs else None,
         "expected": value_text(shown.expected) if shown.expected else None,
-        "before": _outcome(old_trial) if before.has_outputs else None,
-        "after": _outcome(new_trial) if after.has_outputs else None,
+        "before": _outcome(old.trial) if before.has_outputs else None,
+        "after": _outcome(new.trial) if after.has_outputs else None,
     }
     for label, text in texts.items():
         if text is not None:

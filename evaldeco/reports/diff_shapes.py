@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 
-from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange, telling_trials
+from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
 from evaldeco.analysis.grading import grade_row
-from evaldeco.records.rows import NULL, RowResult, Trial
-from evaldeco.records.runs import EvalRecord, Run
+from evaldeco.records.rows import NULL
+from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
 from evaldeco.reports.shapes import Shape, trial_shape, usage_shape
+from evaldeco.reports.sides import Side, both_sides
 
 WORST = 10
+RESCORE_HINT = "The scorer's code changed. `evaldeco rescore REF` scores a stored run with today's."
 
 
 def diff_shape(
@@ -17,8 +19,8 @@ def diff_shape(
 ) -> Shape:
     """Each eval's `worst` is an iterator, which reads its rows as they are wanted."""
     return {
-        "from": _side(comparison.before),
-        "to": _side(comparison.after),
+        "from": _run(comparison.before),
+        "to": _run(comparison.after),
         "gate": comparison.gate,
         "has_regression": comparison.has_regression,
         "no_verdict": comparison.no_verdict,
@@ -32,7 +34,7 @@ def diff_shape(
     }
 
 
-def _side(run: Run) -> Shape:
+def _run(run: Run) -> Shape:
     return {"run_id": run.run_id, "note": run.note, "status": run.status, "partial": run.partial}
 
 
@@ -76,27 +78,21 @@ def _scorer(change: ScorerChange) -> Shape:
     return shape | ({"hint": RESCORE_HINT} if change.code_changed else {})
 
 
-RESCORE_HINT = "The scorer's code changed. `evaldeco rescore REF` scores a stored run with today's."
-
-
 def _rows(change: EvalChange, before: RunData, after: RunData, full: bool) -> Iterator[Shape]:
     for row in change.rows if full else change.broken_rows[:WORST]:
-        old = before.result(change.before.name, row.before.position)
-        new = after.result(change.after.name, row.after.position)
-        old_trial, new_trial = telling_trials(old, new, fell=bool(row.fall))
-        shown = new if after.has_outputs else old
+        old, new = both_sides(change, row, before, after)
+        shown = new.row if after.has_outputs else old.row
         yield {
-            "id": new.id,
+            "id": new.row.id,
             "input": shown.input,
             "expected": shown.expected or NULL,
-            "from": _answer(change.before, old, old_trial),
-            "to": _answer(change.after, new, new_trial),
+            "from": _answer(old),
+            "to": _answer(new),
         }
 
 
-def _answer(record: EvalRecord, row: RowResult, trial: Trial) -> Shape:
+def _answer(side: Side) -> Shape:
     """One trial's output and reasons, with the row's mean scores."""
-    scorers = record.definition.scorers
-    means, shape = grade_row(scorers, row).means, trial_shape(scorers, trial)
+    means, shape = grade_row(side.scorers, side.row).means, trial_shape(side.scorers, side.trial)
     scores = {name: each | {"score": means.get(name)} for name, each in shape["scores"].items()}
-    return {"output": trial.output, "error": shape["error"], "scores": scores}
+    return {"output": side.trial.output, "error": shape["error"], "scores": scores}

@@ -97,10 +97,10 @@ def _row_case(record: EvalRecord, row: RowResult) -> bytes:
         body = _problem("error", shape["error"], shape["traceback"])
     elif grade.status == "failed":
         message = "; ".join(
-            f"{each.name} scored {score_text(score)}, under {each.threshold}"
+            f"{each.name} scored {score_text(grade.means[each.name])}, under {each.threshold}"
             for each in scorers
-            if each.threshold is not None
-            and not passes(score := grade.means.get(each.name, 1), each)
+            if each.threshold is not None and each.name in grade.means
+            if not passes(grade.means[each.name], each)
         )
         values = {"input": row.input, "expected": row.expected, "output": row.trials[0].output}
         text = "\n".join(f"{key}: {value_text(value)}" for key, value in values.items() if value)

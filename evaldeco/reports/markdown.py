@@ -44,7 +44,8 @@ def _paragraph(block: Line | Table) -> str:
 
 def _span(span: Span) -> str:
     text = _LINKS.sub("\\g<0>\u2060", _PUNCTUATION.sub(r"\\\g<0>", one_line(span.text)))
-    return f"**{text}**" if span.tone in ("bad", "strong") and text == text.strip() != "" else text
+    can_be_bold = text and text == text.strip()  # Markdown ignores stars beside a space.
+    return f"**{text}**" if can_be_bold and span.tone in ("bad", "strong") else text
 
 
 def _fenced(excerpts: list[Excerpt]) -> str:

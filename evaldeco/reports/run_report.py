@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from evaldeco.analysis.grading import misses_min_score
-from evaldeco.records.runs import EvalRecord, LoadError, Run, ScorerStats
+from evaldeco.records.runs import EvalRecord, LoadError, Run
 from evaldeco.reports import wording
 from evaldeco.reports.document import BLANK, Block, Excerpt, Span, Table, line
 from evaldeco.reports.wording import counted, score_text
@@ -53,42 +53,31 @@ def _score_table(records: list[EvalRecord], comparison: "Comparison | None") -> 
     rows = []
     names_apart = max(len(record.name) for record in records) > LONGEST_NAME_IN_LINE
     for record in records:
-        rows += [[Span(record.name, "strong")]] if names_apart else []
+        if names_apart:
+            rows.append([Span(record.name, "strong")])
         for index, (name, stats) in enumerate(record.totals.stats.items()):
-            low, high = stats.interval or (None, None)
+            coverage = wording.coverage_text(stats, record.totals.total_tests)
             rows.append(
                 [
                     Span("" if index or names_apart else record.name, "strong"),
                     Span(name),
                     Span(score_text(stats.mean)),
-                    Span(
-                        f"{score_text(low)} to {score_text(high)}" if stats.interval else "",
-                        "quiet",
-                    ),
+                    Span(wording.interval_text(stats), "quiet"),
                     _change(changes.get(record.name, {}).get(name)) if comparison else Span(""),
-                    _coverage(stats, record.totals.total_tests),
+                    Span(coverage, "warning" if stats.errors else "quiet"),
                 ]
             )
     return Table(["Eval", "Scorer", "Score", "95% interval", versus, ""], rows, frozenset({2}))
 
 
 def _change(change: "ScorerChange | None") -> Span:
-    from evaldeco.reports.diff_report import tone_of
-
     if change is None:
         return Span("new", "quiet")
     if not change.test.moved:
         return Span(wording.verdict_text(change), "quiet")
-    rows = (
-        f": {change.broke:,} broke, {change.fixed:,} fixed" if change.broke or change.fixed else ""
-    )
+    rows = f": {wording.moves_text(change)}" if change.broke or change.fixed else ""
     delta = wording.delta_text(change.delta)
-    return Span(f"{delta} {wording.verdict_text(change)}{rows}", tone_of(change))
-
-
-def _coverage(stats: ScorerStats, rows: int) -> Span:
-    text = f"{stats.scored:,} of {rows:,} scored" if stats.scored < rows else ""
-    return Span(text, "warning" if stats.errors else "quiet")
+    return Span(f"{delta} {wording.verdict_text(change)}{rows}", wording.verdict_tone(change))
 
 
 def _side_by_side(records: list[EvalRecord]) -> Iterator[Block]:
@@ -130,7 +119,8 @@ def _facts(record: EvalRecord) -> Block:
         (totals.judge_spend, Span(f"judge {wording.spend_text(totals.judge_spend)}", "quiet")),
     ]
     facts += [span for applies, span in candidates if applies]
-    facts += [Span(wording.latency_text(totals.latency_ms), "quiet")] if totals.latency_ms else []
+    if totals.latency_ms:
+        facts.append(Span(wording.latency_text(totals.latency_ms), "quiet"))
     parts = [part for fact in facts for part in (Span("; ", "quiet"), fact)]
     return line(Span(f"{record.name}: ", "quiet"), *parts[1:])
 
@@ -138,12 +128,11 @@ def _facts(record: EvalRecord) -> Block:
 def _errors(record: EvalRecord) -> Iterator[Block]:
     groups = record.totals.error_groups
     for group in groups[:SHOWN_CAUSES]:
-        source = f"scorer {group.scorer}" if group.scorer else "the task"
         failure = group.example
         yield BLANK
         yield line(
             Span(f"{group.count:,} x {failure.type}", "bad"),
-            f" in {source} of {record.name}",
+            f" in {wording.culprit_text(group)} of {record.name}",
             Span(f", such as row {group.row_id}", "quiet"),
         )
         # A traceback ends with the message, but a timeout's only says where it waited.
@@ -169,20 +158,21 @@ def _outcome(run: Run) -> Block:
 def next_steps(run: Run, comparison: "Comparison | None", options: str) -> Iterator[Block]:
     """`options` go at the end of each command."""
     steps = {}
-    if run.status != "complete" or any(record.totals.errors for record in run.evals):
-        steps["Finish it" if run.status != "complete" else "Retry errors"] = (
-            f"run --resume {run.run_id}"
-        )
+    has_errors = any(record.totals.errors for record in run.evals)
+    if run.status != "complete":
+        steps["Finish it"] = f"run --resume {run.run_id}"
+    elif has_errors:
+        steps["Retry errors"] = f"run --resume {run.run_id}"
     if comparison and any(change.rows for change in comparison.evals):
         gate = " --gate noise" if comparison.gate == "noise" else ""
         sides = shlex.join([comparison.before.run_id, run.run_id])
         steps["What changed"] = f"diff {sides}{gate} --format table"
     elif run.total_tests:
-        worst = next(
-            (s for s in ("errors", "failed") if any(getattr(r.totals, s) for r in run.evals)), None
-        )
-        status = f" --status {worst.removesuffix('s')}" if worst else ""
-        steps["See rows"] = f"show {run.run_id} --full{status}"
+        steps["See rows"] = f"show {run.run_id} --full"
+        if has_errors:
+            steps["See rows"] += " --status error"
+        elif any(record.totals.failed for record in run.evals):
+            steps["See rows"] += " --status failed"
     if not comparison and not run.note and run.ok and run.score and not run.partial:
         steps["Set baseline"] = f"note {run.run_id} baseline"
     for label, command in steps.items():

@@ -9,6 +9,8 @@ from evaldeco.records.runs import EvalRecord, Run, ScorerInfo, Totals
 
 Shape = dict[str, Any]
 
+_PER_TRIAL = {"attempts", "cache_hits", "reused", "trace", "usage"}
+
 
 def listed_run(run: Run) -> Shape:
     return {
@@ -87,21 +89,27 @@ def row_shape(scorers: Sequence[ScorerInfo], row: RowResult) -> Shape:
         **trials[0],
         "digest": row.digest,
     }
-    if len(trials) > 1:
-        grade = grade_row(scorers, row)
-        failed = next((trial for trial in trials if trial["error"]), trials[0])
-        scores = {}
-        for name, first in trials[0]["scores"].items():
-            erred = next((t["scores"][name] for t in trials if "error" in t["scores"][name]), first)
-            scores[name] = {**erred, "score": grade.means.get(name), "metadata": first["metadata"]}
-        shape = {key: value for key, value in shape.items() if key not in _PER_TRIAL}
-        shape |= {key: failed[key] for key in ("error", "traceback") if key in failed}
-        shape |= {"duration_ms": row.duration_ms, "scores": scores}
-        shape |= {"flaky": grade.flaky, "trials": trials}
-    return shape
+    if len(trials) == 1:
+        return shape
+    grade = grade_row(scorers, row)
+    failed = next((trial for trial in trials if trial["error"]), trials[0])
+    return {
+        **{key: value for key, value in shape.items() if key not in _PER_TRIAL},
+        **{key: failed[key] for key in ("error", "traceback") if key in failed},
+        "duration_ms": row.duration_ms,
+        "scores": _mean_scores(trials, grade.means),
+        "flaky": grade.flaky,
+        "trials": trials,
+    }
 
 
-_PER_TRIAL = {"attempts", "cache_hits", "reused", "trace", "usage"}
+def _mean_scores(trials: list[Shape], means: dict[str, float]) -> Shape:
+    """Each with the first trial's metadata, and its scorer's first error."""
+    scores = {}
+    for name, first in trials[0]["scores"].items():
+        erred = next((t["scores"][name] for t in trials if "error" in t["scores"][name]), first)
+        scores[name] = {**erred, "score": means.get(name), "metadata": first["metadata"]}
+    return scores
 
 
 def trial_shape(scorers: Sequence[ScorerInfo], trial: Trial) -> Shape:

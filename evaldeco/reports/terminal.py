@@ -60,11 +60,8 @@ def _table_lines(table: Table) -> Iterator[list[Span]]:
         for index, (text, tone) in enumerate(row):
             padding = " " * (widths[index] - _width(text))
             if widths[index]:
-                cells.append(
-                    Span(
-                        (padding + text if index in table.numeric else text + padding) + "  ", tone
-                    )
-                )
+                aligned = padding + text if index in table.numeric else text + padding
+                cells.append(Span(f"{aligned}  ", tone))
         yield [*cells[:-1], Span(cells[-1].text.rstrip(), cells[-1].tone)]
 
 

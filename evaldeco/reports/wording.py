@@ -4,8 +4,10 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
+from evaldeco.analysis.grading import ROUNDING
 from evaldeco.records.rows import Spend
-from evaldeco.records.runs import Latency, Run
+from evaldeco.records.runs import ErrorGroup, Latency, Run, ScorerStats
+from evaldeco.reports.document import Tone
 
 if TYPE_CHECKING:
     from evaldeco.analysis.compare import Comparison, ScorerChange
@@ -13,11 +15,24 @@ if TYPE_CHECKING:
 
 def score_text(score: float | None) -> str:
     """A score that is not perfect never reads 1.000."""
-    return "-" if score is None else f"{min(score, 0.999) if score < 1 - 1e-9 else score:.3f}"
+    if score is None:
+        return "-"
+    return f"{min(score, 0.999) if score < 1 - ROUNDING else score:.3f}"
+
+
+def interval_text(stats: ScorerStats) -> str:
+    return " to ".join(map(score_text, stats.interval or ()))
+
+
+def coverage_text(stats: ScorerStats, rows: int) -> str:
+    """Nothing where every row was scored."""
+    return f"{stats.scored:,} of {rows:,} scored" if stats.scored < rows else ""
 
 
 def delta_text(delta: float | None) -> str:
-    return "-" if delta is None else f"{delta:+.3f}" if delta else "0"
+    if delta is None:
+        return "-"
+    return f"{delta:+.3f}" if delta else "0"
 
 
 def p_text(p_value: float) -> str:
@@ -42,7 +57,9 @@ def latency_text(latency: Latency) -> str:
 def cost_text(cost: float | None) -> str:
     if cost is None:
         return "cost unknown"
-    return f"${cost:,.2f}" if cost >= 1 or not cost else f"${cost:.{4 if cost >= 0.001 else 6}f}"
+    if cost >= 1 or not cost:
+        return f"${cost:,.2f}"
+    return f"${cost:.4f}" if cost >= 0.001 else f"${cost:.6f}"
 
 
 def spend_text(spend: Spend | None) -> str:
@@ -81,13 +98,34 @@ def run_text(run: Run) -> str:
 
 def baseline_weaknesses(run: Run) -> list[str]:
     """What a regression could hide behind."""
-    partial = [f"{run.label} is partial ({run.partial}), so it guards only the rows that it has."]
-    return partial * bool(run.partial) + [
+    weaknesses = []
+    if run.partial:
+        weaknesses.append(
+            f"{run.label} is partial ({run.partial}), so it guards only the rows that it has."
+        )
+    return weaknesses + [
         f"{run.label} has {counted(record.totals.errors, 'row')} with an error in {record.name}, "
         "where a regression may not show."
         for record in run.evals
         if record.totals.errors
     ]
+
+
+def culprit_text(group: ErrorGroup) -> str:
+    return f"scorer {group.scorer}" if group.scorer else "the task"
+
+
+def moves_text(change: "ScorerChange") -> str:
+    return f"{change.broke:,} broke, {change.fixed:,} fixed"
+
+
+def verdict_tone(change: "ScorerChange") -> Tone:
+    """A warning is a drop that fails the gate, though noise could explain it."""
+    if change.verdict == "regressed":
+        return "bad"
+    if change.verdict == "improved":
+        return "good"
+    return "warning" if change.regressed else "quiet"
 
 
 def verdict_text(change: "ScorerChange") -> str:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from evaldeco.watch import Watcher
 
 MAX_REQUEST_BYTES = 100_000
+_PLAIN_TEXT = {"Content-Type": "text/plain; charset=utf-8"}
 _ROW = "/runs/<ref>/rows/<int(max=1000000000000):position>"
 _PAGES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
     "home": ("/", overview_pages.home),
@@ -101,17 +102,18 @@ class _Site:
         return _done(links.home())
 
     def explain(self, error: EvaldecoError) -> ResponseReturnValue:
-        status = 500 if isinstance(error, StoreError) else 400
-        return self._problem(str(error), 404 if isinstance(error, UnknownRef) else status)
+        if isinstance(error, UnknownRef):
+            return self._problem(str(error), 404)
+        return self._problem(str(error), 500 if isinstance(error, StoreError) else 400)
 
     def refuse(self, error: HTTPException) -> ResponseReturnValue:
         if error.code == 403:  # Told nothing of the project.
-            return str(error.description), 403, {"Content-Type": "text/plain; charset=utf-8"}
+            return str(error.description), 403, _PLAIN_TEXT
         return self._problem(str(error.description), error.code or 500)
 
     def _problem(self, message: str, status: int) -> ResponseReturnValue:
         if request.htmx:
-            return message, status, {"Content-Type": "text/plain; charset=utf-8"}
+            return message, status, _PLAIN_TEXT
         return self._render("problem", message=message, revision=None), status
 
     def _render(self, name: str, **context: Any) -> str:

@@ -12,6 +12,7 @@ from evaldeco.analysis.word_diff import Piece, answer_diff, word_diff
 from evaldeco.records.rows import Failure, Grade, RowResult, Trial
 from evaldeco.records.runs import ScorerInfo
 from evaldeco.records.source import RunData, scores_json
+from evaldeco.reports.sides import both_sides
 from evaldeco.ui.values import TEXT_LIMIT, decoded, text_of
 
 Diff = Callable[[str, str], tuple[list[Piece], list[Piece]]]
@@ -60,7 +61,9 @@ class PairCard:
     def source(self) -> RowResult | None:
         """The side that knows the input."""
         before, after = self.has_outputs
-        return self.after.row if after else self.before.row if before else None
+        if after:
+            return self.after.row
+        return self.before.row if before else None
 
     def passages(self, limit: int = TEXT_LIMIT) -> Sequence[Passage | None]:
         """None for a side that is a baseline file."""
@@ -79,18 +82,12 @@ def row_card(row: RowResult, scorers: Sequence[ScorerInfo], move: Move | None = 
 
 
 def pair_card(change: EvalChange, row: RowChange, before: RunData, after: RunData) -> PairCard:
-    old = before.result(change.before.name, row.before.position)
-    new = after.result(change.after.name, row.after.position)
-    old_trial, new_trial = telling_trials(old, new, fell=bool(row.fall))
-    move = move_between(scores_json(old), scores_json(new))
-    return PairCard(
-        RowCard(old, change.before.definition.scorers, old_trial),
-        RowCard(new, change.after.definition.scorers, new_trial, move),
-        (before.has_outputs, after.has_outputs),
-    )
+    old, new = both_sides(change, row, before, after)
+    move = move_between(scores_json(old.row), scores_json(new.row))
+    return PairCard(RowCard(*old), RowCard(*new, move), (before.has_outputs, after.has_outputs))
 
 
-def changed_rows(change: EvalChange) -> dict[str, list[RowChange]]:
+def broke_and_fixed(change: EvalChange) -> dict[str, list[RowChange]]:
     """The greatest change first."""
     fixed = sorted((row for row in change.rows if not row.fall), key=lambda row: -row.rise)
     return {"broke": change.broken_rows, "fixed": fixed}

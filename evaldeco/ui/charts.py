@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, floor
+from math import ceil, floor, inf
 from typing import NamedTuple
 
 from evaldeco.records.runs import Run, ScorerStats
@@ -78,19 +78,30 @@ def score_chart(runs: Sequence[Run], eval_name: str, scorer: str) -> Chart | Non
     def y(score: float) -> float:
         return round(100 * min(max((ticks[-1] - score) / (ticks[-1] - ticks[0]), 0), 1), 2)
 
-    slot, points, taken_from = 100 / len(runs), [], [float("inf")] * _LABEL_LINES
-    for at, stats, mean, (low, high) in reversed(scored):
+    slot, points, labels = 100 / len(runs), [], _LabelLines()
+    for at, stats, mean, (low, high) in reversed(scored):  # The newest get their labels first.
         x = round((at + 0.5) * slot, 2)
-        # A label goes on the first line with room for it. The newest get theirs first.
-        label = cut_middle(runs[at].note or "", _LABEL_LENGTH)
-        width = (len(label) + 2) * _CHARACTER_WIDTH
-        left = min(x - width / 2, 103 - width)  # It may reach into the margin.
-        free = [line for line, edge in enumerate(taken_from) if label and left + width <= edge]
-        if free:
-            taken_from[free[0]] = left
-        placed = Label(label, round(left + width / 2, 2), free[0]) if free else None
-        points.append(Point(x, y(mean), y(high), y(low), runs[at], stats, placed))
+        label = labels.place(note, x) if (note := runs[at].note) else None
+        points.append(Point(x, y(mean), y(high), y(low), runs[at], stats, label))
     return Chart(points[::-1], [(y(tick), tick) for tick in ticks], slot)
+
+
+class _LabelLines:
+    """The lines under a chart, which fill up from the right."""
+
+    def __init__(self) -> None:
+        self._taken_from = [inf] * _LABEL_LINES
+
+    def place(self, note: str, x: float) -> Label | None:
+        """On the first line with room for it, if any has."""
+        text = cut_middle(note, _LABEL_LENGTH)
+        width = (len(text) + 2) * _CHARACTER_WIDTH
+        left = min(x - width / 2, 103 - width)  # It may reach into the margin.
+        for line, edge in enumerate(self._taken_from):
+            if left + width <= edge:
+                self._taken_from[line] = left
+                return Label(text, round(left + width / 2, 2), line)
+        return None
 
 
 def sparkline(scores: Sequence[float]) -> list[tuple[float, float]]:

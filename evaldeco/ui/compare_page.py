@@ -4,8 +4,7 @@ from typing import Any
 
 from evaldeco.analysis.compare import Comparison, EvalChange
 from evaldeco.records.runs import Run
-from evaldeco.ui.cards import PairCard, changed_rows, pair_card
-from evaldeco.ui.run_page import baseline_choices
+from evaldeco.ui.cards import PairCard, broke_and_fixed, pair_card
 from evaldeco.ui.verdicts import row_counts
 from evaldeco.ui.visit import Visit
 
@@ -26,7 +25,7 @@ def compare(visit: Visit) -> dict[str, Any]:
         "before": before,
         "after": after,
         "evals": evals,
-        "choices": baseline_choices(visit, RUNS_OFFERED),
+        "choices": visit.run_choices(RUNS_OFFERED),
         "comparison": comparison,
         **(_rows(visit, comparison) if comparison else {}),
     }
@@ -41,15 +40,17 @@ def _eval_pair(visit: Visit, before: Run, after: Run) -> tuple[str, str] | None:
 
 
 def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:
-    counts = dict(zip(("broke", "fixed"), row_counts(*comparison.evals), strict=True))
+    broke, fixed = row_counts(*comparison.evals)
+    counts = {"broke": broke, "fixed": fixed}
     tab = visit.text("tab")
     if tab not in counts:
-        tab = "fixed" if counts["fixed"] and not counts["broke"] else "broke"
+        tab = "fixed" if fixed and not broke else "broke"
     page = visit.page(counts[tab], ROWS_LISTED)
-    skip, cards = page.start, list[tuple[EvalChange, PairCard]]()
+    skip = page.start
+    cards: list[tuple[EvalChange, PairCard]] = []
     sides = visit.history.data(comparison.before), visit.history.data(comparison.after)
     for change in comparison.evals:
-        rows = changed_rows(change)[tab]
+        rows = broke_and_fixed(change)[tab]
         shown = rows[skip : skip + page.size - len(cards)]
         cards += [(change, pair_card(change, row, *sides)) for row in shown]
         skip = max(skip - len(rows), 0)

@@ -11,7 +11,7 @@ import msgspec
 from evaldeco.analysis.row_index import BINS, SORTS, TABS, Group, IndexedRow, RowIndex, bin_of
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.runs import Run
-from evaldeco.ui.values import line_of
+from evaldeco.ui.notation import on_one_line
 from evaldeco.ui.visit import Visit
 
 T = TypeVar("T")
@@ -30,12 +30,8 @@ class Filters(NamedTuple):
 
     @classmethod
     def of(cls, visit: Visit) -> "Filters":
-        tab, search, bin, sort = (
-            visit.text("tab"),
-            visit.text("q"),
-            visit.number("bin"),
-            visit.text("sort"),
-        )
+        tab, search, sort = visit.text("tab"), visit.text("q"), visit.text("sort")
+        bin = visit.number("bin")
         if len(search) > SEARCH_LIMIT:
             raise EvaldecoError(f"A search takes up to {SEARCH_LIMIT} characters. Shorten it.")
         return cls(
@@ -81,7 +77,7 @@ class Listing:
         def names(metadata: str) -> list[str]:
             value = msgspec.json.decode(metadata).get(key)
             values = value if isinstance(value, list) else [value]
-            found = (group_name(line_of(each)) for each in values if each not in (None, ""))
+            found = (_group_name(on_one_line(each)) for each in values if each not in (None, ""))
             return list(dict.fromkeys(found)) or [NO_VALUE]
 
         def compute() -> list[Group]:
@@ -127,7 +123,7 @@ def tab_labels(baseline: Run | None, eval_name: str) -> dict[str, str]:
     return {tab: label for tab, label in labels.items() if tab not in ("broke", "fixed")}
 
 
-def group_name(text: str) -> str:
+def _group_name(text: str) -> str:
     """Short enough for an address, and still different for different texts."""
     if len(text) <= 100:
         return text

@@ -3,34 +3,42 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 T = TypeVar("T")
 
 KEPT_ROWS = 1_500_000
 _LEAST_WEIGHT = 1000
+_ALWAYS_KEPT = 8
+"""The newest few entries serve the open page, and stay however large they are."""
+
+
+class _Entry(NamedTuple):
+    revision: Hashable
+    weight: int
+    value: Any
 
 
 class Memo:
     def __init__(self, capacity: int = KEPT_ROWS) -> None:
         self._capacity = capacity
-        self._entries: OrderedDict[Hashable, tuple[Hashable, int, Any]] = OrderedDict()
+        self._entries: OrderedDict[Hashable, _Entry] = OrderedDict()
         self._lock = threading.Lock()
 
     def has(self, key: Hashable, revision: Hashable) -> bool:
         entry = self._entries.get(key)
-        return entry is not None and entry[0] == revision
+        return entry is not None and entry.revision == revision
 
     def get(self, key: Hashable, revision: Hashable, rows: int, compute: Callable[[], T]) -> T:
         """A new revision replaces the old, so a run in progress does not crowd out the rest."""
         entry = self._entries.get(key)
-        if entry is None or entry[0] != revision:
-            entry = (revision, max(rows, _LEAST_WEIGHT), compute())
+        if entry is None or entry.revision != revision:
+            entry = _Entry(revision, max(rows, _LEAST_WEIGHT), compute())
         with self._lock:
             self._entries[key] = entry
             self._entries.move_to_end(key)
-            weight = sum(each[1] for each in self._entries.values())
-            # The newest few serve the open page, and stay however large they are.
-            while weight > self._capacity and len(self._entries) > 8:
-                weight -= self._entries.popitem(last=False)[1][1]
-        return cast(T, entry[2])
+            weight = sum(each.weight for each in self._entries.values())
+            while weight > self._capacity and len(self._entries) > _ALWAYS_KEPT:
+                _, oldest = self._entries.popitem(last=False)
+                weight -= oldest.weight
+        return cast(T, entry.value)

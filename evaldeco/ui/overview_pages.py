@@ -7,7 +7,6 @@ from evaldeco.errors import EvaldecoError
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.store import browsing
 from evaldeco.ui.charts import is_whole, score_chart, sparkline
-from evaldeco.ui.run_page import baseline_choices
 from evaldeco.ui.visit import Visit
 
 RUNS_LISTED = 20
@@ -38,7 +37,7 @@ def home(visit: Visit) -> dict[str, Any]:
     return {
         "run": latest,
         "baseline": baseline,
-        "choices": baseline_choices(visit),
+        "choices": visit.run_choices(),
         "comparison": comparison,
         "evals": lines,
         "spenders": _spenders([line.record for line in lines]),
@@ -85,6 +84,8 @@ def evaluation(visit: Visit) -> dict[str, Any]:
 
 def _spenders(records: list[EvalRecord]) -> list[str]:
     """Which of the columns for cost would have anything in them."""
-    task = any(record.totals.task_spend for record in records)
-    judge = any(record.totals.judge_spend for record in records)
-    return ["task"] * task + ["judge"] * judge
+    spent = {
+        "task": any(record.totals.task_spend for record in records),
+        "judge": any(record.totals.judge_spend for record in records),
+    }
+    return [who for who in spent if spent[who]]

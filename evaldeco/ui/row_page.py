@@ -86,8 +86,9 @@ def _neighbours(listing: Listing, filters: Filters, position: int) -> Neighbours
     if position not in positions:
         return None
     at, total = positions.index(position), len(positions)
-    previous, following = positions[at - 1] if at else None, positions[at + 1 : at + 2]
-    return Neighbours(at + 1, total, previous, following[0] if following else None)
+    previous = positions[at - 1] if at > 0 else None
+    following = positions[at + 1] if at + 1 < total else None
+    return Neighbours(at + 1, total, previous, following)
 
 
 def _events(sightings: list[Sighting], run: Run) -> list[Event]:

@@ -1,25 +1,17 @@
 """A run: its verdict, and one of its evals as a table of rows."""
 
+from math import inf
 from typing import Any
 
 from evaldeco.analysis.compare import Comparison
 from evaldeco.analysis.row_index import Group
 from evaldeco.records.runs import EvalRecord, Run
-from evaldeco.store import browsing
 from evaldeco.ui.cards import row_card
 from evaldeco.ui.listing import NO_VALUE, Filters, listing_of, tab_labels
 from evaldeco.ui.visit import Visit
 
 ROWS_LISTED = 50
 GROUPS_LISTED = 50
-BASELINES_OFFERED = 30
-
-
-def baseline_choices(visit: Visit, limit: int = BASELINES_OFFERED) -> dict[str, Any]:
-    return {
-        "Versions": browsing.run_names(visit.history, limit, versions=True),
-        "Other runs": browsing.run_names(visit.history, limit, versions=False),
-    }
 
 
 def run(visit: Visit, ref: str) -> dict[str, Any]:
@@ -32,7 +24,7 @@ def run(visit: Visit, ref: str) -> dict[str, Any]:
         "run": run,
         "latest": visit.history.latest(),
         "baseline": baseline,
-        "choices": baseline_choices(visit),
+        "choices": visit.run_choices(),
         "comparison": comparison,
         "changes": {change.after.name: change for change in comparison.evals} if comparison else {},
         "record": record,
@@ -80,6 +72,6 @@ def _table(visit: Visit, run: Run, record: EvalRecord, baseline: Run | None) -> 
 def _in_order(groups: list[Group]) -> list[Group]:
     """Numbers by their value. Anything else stays largest first."""
     try:
-        return sorted(groups, key=lambda group: float(group.value.replace(NO_VALUE, "inf")))
+        return sorted(groups, key=lambda g: inf if g.value == NO_VALUE else float(g.value))
     except ValueError:
         return groups

@@ -14,7 +14,7 @@ from evaldeco.dsl.options import Gate
 from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunData, scores_json
 from evaldeco.store.history import History
-from evaldeco.ui.cards import changed_rows, pair_card, row_card
+from evaldeco.ui.cards import broke_and_fixed, pair_card, row_card
 from evaldeco.ui.templating import STYLESHEETS, WEB, environment
 
 MAX_ROWS = 2000
@@ -99,7 +99,7 @@ class _Report:
 
 def _sections(index: RowIndex) -> Iterator[Section]:
     """A row is in the first that it belongs to."""
-    moved = changed_rows(index.change) if index.change else {"broke": [], "fixed": []}
+    moved = broke_and_fixed(index.change) if index.change else {"broke": [], "fixed": []}
     tabs = {tab: [row.position for row in rows] for tab, rows in index.tabs.items()}
     candidates = {
         "Broke": [row.after.position for row in moved["broke"]],

@@ -8,7 +8,7 @@ from evaldeco import __version__
 from evaldeco.analysis.grading import misses_min_score, passes
 from evaldeco.analysis.outcomes import outcome_of
 from evaldeco.reports import wording
-from evaldeco.reports.diff_report import caveats, tone_of
+from evaldeco.reports.diff_report import caveats
 from evaldeco.reports.document import visible
 from evaldeco.resources import shipped_folder
 from evaldeco.store.browsing import RunName
@@ -45,19 +45,18 @@ def environment(*, standalone: bool) -> Environment:
         "view": values.view_of,
         "outcome": outcome_of,
     }
+    templates.tests["under_min_score"] = misses_min_score
     templates.globals |= {
         "standalone": standalone,
         "version": __version__,
+        "stylesheets": STYLESHEETS,
         "links": links,
         "wording": wording,
         "caveats": caveats,
-        "tone_of": tone_of,
         "passes": passes,
-        "misses_min_score": misses_min_score,
         "headline": verdicts.headline,
         "reason": verdicts.reason,
         "gravest": verdicts.gravest,
-        "stylesheets": STYLESHEETS,
         "row_counts": verdicts.row_counts,
         "is_whole": charts.is_whole,
         "trace_view": traces.trace_view,
@@ -66,7 +65,9 @@ def environment(*, standalone: bool) -> Environment:
 
 
 def _option(run: RunName) -> str:
-    marks = ["partial"] * bool(run.partial) + ["unfinished"] * (not run.finished)
+    marks = ["partial"] if run.partial else []
+    if not run.finished:
+        marks.append("unfinished")
     name = wording.cut_middle(run.note or run.run_id, 40)
     return " · ".join([name, *marks, wording.score_text(run.score), _moment(run.started_at)])
 

@@ -7,16 +7,15 @@ import msgspec
 from msgspec import Raw
 
 from evaldeco.reports.wording import cut_middle, value_text
+from evaldeco.ui.notation import LINE_WIDTH, on_one_line, written
 
 TEXT_LIMIT = 20_000
 """Characters shown of one value."""
 _LAID_OUT_BYTES = 500_000
 _LAID_OUT_ITEMS = 200
 _LAID_OUT_DEPTH = 4
-_LINE_WIDTH = 52
 _HALF_A_WORD_AT_END = re.compile(r" \S{0,10}$")
 _HALF_A_WORD_AT_START = re.compile(r"^\S{0,10} ")
-_BRACKETS = {"tuple": "()", "set": "{}", "frozenset": "{}", "numpy": "[]"}
 
 
 class View(NamedTuple):
@@ -42,11 +41,7 @@ def limited(text: str, limit: int = TEXT_LIMIT) -> str:
 
 def text_of(value: Any, limit: int = TEXT_LIMIT) -> str:
     """Text as it is, and data over as many lines as it needs."""
-    return limited(value if isinstance(value, str) else _written(value, ""), limit)
-
-
-def line_of(value: Any) -> str:
-    return value if isinstance(value, str) else _written(value, None)
+    return limited(value if isinstance(value, str) else written(value, ""), limit)
 
 
 def preview(value: Any, length: int) -> str:
@@ -56,7 +51,7 @@ def preview(value: Any, length: int) -> str:
     if isinstance(value, dict) and value and not _is_tagged(value):
         text = " · ".join(f"{key}: {preview(each, length)}" for key, each in value.items())
     else:
-        text = line_of(value)
+        text = on_one_line(value)
     line = " ".join(cut_middle(text, 4 * length).split())
     if len(line) <= length:
         return line
@@ -79,7 +74,7 @@ def view_of(value: Any, depth: int = 0) -> View:
 def _fields(value: dict[str, Any] | list[Any]) -> list[tuple[str, Any]]:
     if isinstance(value, list):
         # Passages read better one under another than as quoted strings.
-        passages = all(isinstance(each, str) for each in value) and len(str(value)) > _LINE_WIDTH
+        passages = all(isinstance(each, str) for each in value) and len(str(value)) > LINE_WIDTH
         return [(str(number), each) for number, each in enumerate(value, 1)] if passages else []
     if "$type" in value or "$value" in value:
         return []
@@ -108,54 +103,3 @@ def _turn(message: dict[str, Any], depth: int) -> tuple[str, View]:
 
 def _is_text_block(block: Any) -> bool:
     return isinstance(block, dict) and isinstance(block.get("text"), str)
-
-
-def _written(value: Any, indent: str | None) -> str:
-    """JSON, but for tagged values, which read much as in Python. No `indent` gives one line."""
-    inner = None if indent is None else indent + "  "
-    if isinstance(value, list):
-        return _enclosed("[]", [_written(each, inner) for each in value], indent)
-    if not isinstance(value, dict):
-        return msgspec.json.encode(value).decode()
-    if "$type" in value:
-        return _written_standard(value, indent)
-    if "$value" in value and "$class" in value:
-        return f"{value['$class']}({_written(value['$value'], indent)})"
-    if "$class" in value:
-        fields = [f"{k}={_written(v, inner)}" for k, v in value.items() if k != "$class"]
-        return f"{value['$class']}{_enclosed('()', fields, indent)}"
-    return _written_items(list(value.items()), indent)
-
-
-def _written_items(items: list[Any], indent: str | None) -> str:
-    inner = None if indent is None else indent + "  "
-    return _enclosed("{}", [f"{_written(k, None)}: {_written(v, inner)}" for k, v in items], indent)
-
-
-def _written_standard(tagged: dict[str, Any], indent: str | None) -> str:
-    match tagged:
-        case {"$type": "dict", "value": list(items)} if all(type(i) is list for i in items):
-            return _written_items(items, indent)
-        case {"$type": str(kind), "value": list(items)} if kind in _BRACKETS:
-            inner = None if indent is None else indent + "  "
-            return _enclosed(_BRACKETS[kind], [_written(each, inner) for each in items], indent)
-        case {"$type": "float" | "int" | "numpy" | "str", "value": value}:
-            return line_of(value)
-        case {"$type": "datetime.timedelta", "value": [days, int(seconds), int(microseconds)]}:
-            return f"timedelta(days={days}, seconds={seconds + microseconds / 1e6})"
-        case {"$type": str(kind), "value": value}:
-            zone = f" {tagged['zone']}" if "zone" in tagged else ""
-            return f"{kind.rpartition('.')[2]}({line_of(value)}{zone})"
-        case {"$type": "excerpt", "start": start, "end": end, "bytes": int(size)}:
-            return f"{start}\n[… {size:,} bytes, too large to store whole …]\n{end}"
-        case {"repr": text}:
-            return line_of(text)
-    return f"<{tagged['$type']} {tagged['class']}>" if "class" in tagged else f"<{tagged['$type']}>"
-
-
-def _enclosed(brackets: str, items: list[str], indent: str | None) -> str:
-    line = ", ".join(items)
-    if indent is None or not items or (len(line + indent) <= _LINE_WIDTH and "\n" not in line):
-        return brackets[0] + line + brackets[1]
-    lines = ",\n".join(f"{indent}  {item}" for item in items)
-    return f"{brackets[0]}\n{lines}\n{indent}{brackets[1]}"

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 PROMPT_SCORES = 20_000
 """Work on more scores than this is left to the request that an open page makes by itself."""
+RUNS_OFFERED = 30
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Visit:
     gate: Gate
     here: Address
     patient: bool
+    """The request comes from a page that is already open, so it can wait for slow work."""
     unfinished: bool = False
     """Something was put off, so the page must ask again."""
 
@@ -74,6 +76,13 @@ class Visit:
             return self.run(against)
         version = self.history.version_before(run.run_id)
         return version or browsing.complete_run_before(self.history, run.run_id)
+
+    def run_choices(self, limit: int = RUNS_OFFERED) -> dict[str, list[browsing.RunName]]:
+        """What a picker offers, by heading."""
+        return {
+            "Versions": browsing.run_names(self.history, limit, versions=True),
+            "Other runs": browsing.run_names(self.history, limit, versions=False),
+        }
 
     def rows(self, run: Run, eval_name: str) -> browsing.StoredRows:
         return browsing.StoredRows(self.history.data(run), eval_name)
