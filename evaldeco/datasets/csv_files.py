@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from evaldeco.datasets.columns import Wanted
 from evaldeco.datasets.decoding import read_lines
-from evaldeco.datasets.files import line_of
-from evaldeco.datasets.records import Records
+from evaldeco.datasets.records import Records, place_in
 from evaldeco.datasets.tables import HEADER_SEARCH_ROWS, Cells, find_header, table_records
 from evaldeco.errors import EvaldecoError
 
@@ -32,7 +31,7 @@ def read_csv(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = read_lines(path, wanted.options.get("encoding"), resources)
     top = list(islice(lines, HEADER_SEARCH_ROWS))
-    locate = partial(line_of, path)
+    locate = partial(place_in, path)
     separators = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
     readings = [each for separator in separators if (each := _try(path, top, separator, wanted))]
     if not readings:
@@ -78,4 +77,4 @@ def _rows(
                 f"the quotes in this row do not pair up ({error}). A cell that starts with a "
                 'quote must end with one, and a quote inside it is written twice: "say ""hi""".'
             )
-        raise EvaldecoError(f"{line_of(path, line)}: {problem}") from None
+        raise EvaldecoError(f"{place_in(path, line)}: {problem}") from None

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TextIO
 
-from evaldeco.datasets.files import line_of
+from evaldeco.datasets.records import place_in
 from evaldeco.errors import EvaldecoError, short_path
 
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -29,12 +29,12 @@ def _lines(path: Path, file: TextIO) -> Iterator[str]:
     try:
         first = file.readline().removeprefix("\ufeff")
         if first.startswith("```"):
-            raise EvaldecoError(f"{line_of(path, 1)}: delete the Markdown fence around the data.")
+            raise EvaldecoError(f"{place_in(path, 1)}: delete the Markdown fence around the data.")
         yield first
         yield from file
     except UnicodeError:
         raise EvaldecoError(
-            f"{line_of(path, _first_bad_line(path, file.encoding))}: "
+            f"{place_in(path, _first_bad_line(path, file.encoding))}: "
             f"this line is not valid {file.encoding}. {HINT}"
         ) from None
 

@@ -57,7 +57,3 @@ def open_file(path: Path, place: Place, wanted: Wanted, resources: ExitStack) ->
             f"{place}: cannot read {short_path(path)}: {error.strerror or error}."
         ) from None
     return records
-
-
-def line_of(path: Path, number: int) -> str:
-    return str(Place(str(path), number))

@@ -13,8 +13,7 @@ import msgspec
 from evaldeco.datasets.columns import Wanted
 from evaldeco.datasets.decoding import read_lines
 from evaldeco.datasets.documents import key_of_rows, not_a_row, only_mappings
-from evaldeco.datasets.files import line_of
-from evaldeco.datasets.records import Numbered, Records, brief
+from evaldeco.datasets.records import Numbered, Records, brief, place_in
 from evaldeco.errors import EvaldecoError, short_path
 
 NOT_LINES = " If the file is one JSON document, give it the extension .json."
@@ -23,7 +22,7 @@ NOT_ONE_DOCUMENT = " If each line is a row, give the file the extension .jsonl."
 
 def read_json_lines(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
     lines = read_lines(path, wanted.options.get("encoding"), resources)
-    return Records(_line_records(path, lines), partial(line_of, path), "document")
+    return Records(_line_records(path, lines), partial(place_in, path), "document")
 
 
 def _line_records(path: Path, lines: Iterator[str]) -> Numbered:
@@ -38,7 +37,8 @@ def _line_records(path: Path, lines: Iterator[str]) -> Numbered:
             hint = NOT_LINES if line.strip() == "{" or line.lstrip().startswith("[") else ""
             record = _parse(path, line.rstrip("\r\n"), number, hint)
         if type(record) is not dict:
-            raise not_a_row(line_of(path, number), record, NOT_LINES * isinstance(record, list))
+            hint = NOT_LINES if isinstance(record, list) else ""
+            raise not_a_row(place_in(path, number), record, hint)
         yield number, record
 
 
@@ -48,7 +48,7 @@ def read_json(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
     key = key_of_rows(document, short_path(path))
 
     def locate(number: int) -> str:
-        return f"{line_of(path, _line_of_row(text, key, number))}: row {number}"
+        return f"{place_in(path, _line_of_row(text, key, number))}: row {number}"
 
     rows = document if key is None else document[key]
     return Records(only_mappings(enumerate(rows, 1), locate), locate, "document")
@@ -62,14 +62,14 @@ def _parse(path: Path, text: str, first_line: int, hint: str = "") -> Any:
             hint = NOT_ONE_DOCUMENT
         ahead = text[error.pos : error.pos + 80].splitlines()
         raise EvaldecoError(
-            f"{line_of(path, first_line + error.lineno - 1)}: this is not valid JSON: "
+            f"{place_in(path, first_line + error.lineno - 1)}: this is not valid JSON: "
             f"{error.msg.removesuffix(' at')} at column {error.colno}, "
             f"{f'where it has {brief(ahead[0])}' if ahead else 'where it ends'}.{hint}"
         ) from None
     except RecursionError:
-        raise EvaldecoError(f"{line_of(path, first_line)}: the JSON nests too deeply.") from None
+        raise EvaldecoError(f"{place_in(path, first_line)}: the JSON nests too deeply.") from None
     except ValueError as error:  # an integer of thousands of digits
-        raise EvaldecoError(f"{line_of(path, first_line)}: {error}") from None
+        raise EvaldecoError(f"{place_in(path, first_line)}: {error}") from None
 
 
 def _line_of_row(text: str, key: str | None, number: int) -> int:

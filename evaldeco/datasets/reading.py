@@ -1,5 +1,6 @@
 """Stream the rows of a dataset."""
 
+import math
 from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack
 from functools import lru_cache
@@ -41,10 +42,11 @@ def _rows(records: Records, wanted: Wanted, returns: Any) -> Generator[Row, None
     """Every row of every run passes through this loop, so it calls as little as it can."""
     layout_of = lru_cache(maxsize=1024)(wanted.layout)
     convert_input, convert_expected = _converters(records, wanted, returns)
-    no_answer = {"table": "", "frame": None}.get(records.origin, MISSING)
+    is_table, is_frame = records.origin == "table", records.origin == "frame"
     check_assertions = not wanted.options.get("literal_expected")
     plain_pairs = records.origin == "code"
-    new_row, shape = tuple.__new__, None
+    new_row = tuple.__new__  # Row(...) would be a call into Python code.
+    shape = None
 
     for number, record in records.numbered:
         try:
@@ -72,10 +74,10 @@ def _rows(records: Records, wanted: Wanted, returns: Any) -> Generator[Row, None
             if metadata_column is not None and isinstance(rest[metadata_column], Mapping):
                 rest = {**rest.pop(metadata_column), **rest}
 
-            if type(expected) is str and ("" if expected.isspace() else expected) == no_answer:
+            if is_table and type(expected) is str and (not expected or expected.isspace()):
                 _refuse_if_blank(input)
                 expected = MISSING
-            elif expected is no_answer:
+            elif expected is MISSING or (is_frame and expected is None):
                 expected = MISSING
             elif check_assertions and is_assertion(expected):
                 refuse_assertion(expected, expected_column)
@@ -105,7 +107,9 @@ def _identifier(value: Any) -> Any:
     if type(value) is str:
         return value.strip() or None
     if isinstance(value, float):
-        return int(value) if value.is_integer() else None if value != value else value
+        if math.isnan(value):
+            return None
+        return int(value) if value.is_integer() else value
     return value
 
 

@@ -1,11 +1,12 @@
 """Records: rows as their source has them, before the input and expected columns are known."""
 
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any, Literal
 
 from msgspec import Struct
 
-from evaldeco.errors import EvaldecoError
+from evaldeco.errors import EvaldecoError, Place
 from evaldeco.records.values import fields_of
 
 Wait = Callable[[Awaitable[Any]], Any]
@@ -52,6 +53,11 @@ def is_pair(record: object) -> bool:
 def snapshot(record: Any) -> Any:
     """A record to keep for later: a generator may fill one dict again for each row."""
     return record.copy() if type(record) is dict else record
+
+
+def place_in(path: Path, line: int) -> str:
+    """As a message starts."""
+    return str(Place(str(path), line))
 
 
 def brief(value: object) -> str:

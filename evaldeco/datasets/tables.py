@@ -65,14 +65,15 @@ def table_records(
     for number, cells in rows:
         if not any(map(str.strip, cells)):
             continue
-        if len(cells) != width and not (
-            width < len(cells) <= len(header) and extent(cells) <= width
-        ):
-            count = len(cells) if len(cells) > len(header) or len(cells) < width else extent(cells)
-            raise EvaldecoError(
-                f"{locate(number)}: this row has too {'many' if count > width else 'few'} cells: "
-                f"{count}, where the header has {width}. {advice}\nColumns found: {listed(names)}."
-            )
+        if len(cells) != width:
+            # Blank cells at the end are no cells, as far as the header has them too.
+            count = max(extent(cells), width) if width < len(cells) <= len(header) else len(cells)
+            if count != width:
+                raise EvaldecoError(
+                    f"{locate(number)}: this row has too {'many' if count > width else 'few'} "
+                    f"cells: {count}, where the header has {width}. {advice}"
+                    f"\nColumns found: {listed(names)}."
+                )
         record = dict(zip(names, cells, strict=False))
         for name in unnamed:
             if not record[name]:

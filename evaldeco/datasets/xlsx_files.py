@@ -32,12 +32,9 @@ def read_xlsx(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
     sheet, *others = [each for each in sheets if each.header.has_wanted] or sheets
     if others:
         problem = "several sheets have" if sheet.header.has_wanted else "no sheet has"
-        names = [each.name for each in (sheet, *others)]
         raise EvaldecoError(
             f"{where}: {problem} the wanted columns. Pick one with dataset(..., sheet=...)."
-            + "".join(
-                f"\nColumns found in {_columns(each)}." for each in sheets if each.name in names
-            )
+            + "".join(f"\nColumns found in {_columns(each)}." for each in (sheet, *others))
         )
 
     def locate(number: int) -> str:

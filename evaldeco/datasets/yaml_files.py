@@ -9,8 +9,7 @@ from typing import Any
 from evaldeco.datasets.columns import Wanted
 from evaldeco.datasets.decoding import read_lines
 from evaldeco.datasets.documents import key_of_rows, only_mappings
-from evaldeco.datasets.files import line_of
-from evaldeco.datasets.records import Records, missing_extra
+from evaldeco.datasets.records import Records, missing_extra, place_in
 from evaldeco.errors import EvaldecoError, short_path
 
 MAX_DEPTH = 100
@@ -30,7 +29,7 @@ def read_yaml(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
     except ImportError:
         raise missing_extra(short_path(path), "yaml") from None
     text = "".join(read_lines(path, wanted.options.get("encoding"), resources))
-    locate = partial(line_of, path)
+    locate = partial(place_in, path)
     try:
         _check_size(path, text)
         loader = _loader()(text)
@@ -66,7 +65,7 @@ def _loader() -> Any:
 
 
 def _start_of(path: Path, part: Any) -> str:
-    return line_of(path, part.start_mark.line + 1)
+    return place_in(path, part.start_mark.line + 1)
 
 
 def _check_size(path: Path, text: str) -> None:

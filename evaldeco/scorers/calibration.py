@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+from evaldeco.errors import EvaldecoError, caller
 from evaldeco.scorers.building import check_option
-from evaldeco.scorers.values import as_text
+from evaldeco.scorers.values import as_label
 
 NO_VERDICT = "(no verdict)"
 
@@ -28,15 +29,15 @@ class Agreement(NamedTuple):
 
 def agreement(labels: Iterable[Any], verdicts: Iterable[Any]) -> Agreement:
     """Compare row by row, as text in any case. A verdict of None counts as a disagreement."""
-    truth = [as_text(label).strip().casefold() for label in labels]
-    judged = [as_text(verdict).strip().casefold() or NO_VERDICT for verdict in verdicts]
+    truth = [as_label(label) for label in labels]
+    judged = [as_label(verdict) or NO_VERDICT for verdict in verdicts]
     rows = len(truth)
     check_option(
         rows == len(judged) > 0,
         f"agreement needs a verdict for each label, not {len(judged)} for {rows}.",
     )
     if "" in truth:
-        check_option(False, f"row {truth.index('') + 1} has no label.")
+        raise EvaldecoError(f"{caller()}: row {truth.index('') + 1} has no label.")
     confusion = Counter(zip(truth, judged, strict=True))
     same = sum(count for (label, verdict), count in confusion.items() if label == verdict)
     given = Counter(judged)

@@ -46,26 +46,27 @@ def numeric(*, tolerance: float = 0, relative: float = 0) -> Scorer[..., Score]:
         found = _last_number(as_text(output))
         if found is None:
             return zero("no number in the output")
-        math = _arithmetic()
-        share = math.multiply(wanted.copy_abs(), math.create_decimal(str(relative)))
-        allowed = max(math.create_decimal(str(tolerance)), share)
-        close = math.subtract(found, wanted).copy_abs() <= allowed
+        arithmetic = _arithmetic()
+        share = arithmetic.multiply(wanted.copy_abs(), arithmetic.create_decimal(str(relative)))
+        allowed = max(arithmetic.create_decimal(str(tolerance)), share)
+        close = arithmetic.subtract(found, wanted).copy_abs() <= allowed
         return Score(float(close), {"found": str(found), "expected": str(wanted)})
 
     return scorer(numeric)
 
 
 def _last_number(text: str) -> "Decimal | None":
-    for last in deque(_pattern().finditer(text), maxlen=1):
-        math = _arithmetic()
-        if last["top"]:
-            number = math.divide(_exact(last["top"]), _exact(last["bottom"]))
-        else:
-            number = _exact(last["digits"].replace(",", ""))
-        if number != number.to_integral_value():
-            number = math.plus(number)
-        return number.copy_negate() if last["minus"] else number
-    return None
+    matches = deque(_pattern().finditer(text), maxlen=1)
+    if not matches:
+        return None
+    last, arithmetic = matches[0], _arithmetic()
+    if last["top"]:
+        number = arithmetic.divide(_exact(last["top"]), _exact(last["bottom"]))
+    else:
+        number = _exact(last["digits"].replace(",", ""))
+    if number != number.to_integral_value():
+        number = arithmetic.plus(number)  # Rounds it. A whole number stays exact.
+    return number.copy_negate() if last["minus"] else number
 
 
 def _exact(digits: str) -> "Decimal":

@@ -46,13 +46,14 @@ def _ranking_scorer(
         missed = [id for id in gains if id not in ranks]
         return Score(measure(ranks, gains, k), {"ranks": ranks, "missed": missed})
 
-    name = f"{name}_at_{k}" if k else "recall_at_k" if measure is _recall else name
+    if k:
+        name = f"{name.removesuffix('_at_k')}_at_{k}"
     return scorer(score, name=name, description=measure.__doc__ or "")
 
 
 @adjustable
 def recall_at_k(k: int | None = None) -> Scorer[..., Score]:
-    return _ranking_scorer(_recall, "recall", k)
+    return _ranking_scorer(_recall, "recall_at_k", k)
 
 
 @adjustable

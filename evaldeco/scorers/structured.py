@@ -83,7 +83,7 @@ def json_match(*, ignore_extra: bool = False) -> Scorer[..., Score]:
         differing = [(path, problem) for path, problem in fields if problem]
         if not differing:
             return Score(1.0)
-        listed = {show_path(path): problem for path, problem in differing[:MAX_LISTED]}
+        listed = {_path_text(path): problem for path, problem in differing[:MAX_LISTED]}
         matched = len(fields) - len(differing)
         return Score(
             matched / len(fields), {"matched": matched, "fields": len(fields), "differ": listed}
@@ -109,7 +109,7 @@ def compare_fields(
             yield path, "not expected"
 
 
-def show_path(path: Path) -> str:
+def _path_text(path: Path) -> str:
     return "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
 
 

@@ -11,7 +11,7 @@ from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
 from evaldeco.errors import EvaldecoError, caller
 from evaldeco.scorers.building import adjustable, check_option
-from evaldeco.scorers.values import as_data, as_items, as_list, as_text, required, zero
+from evaldeco.scorers.values import as_data, as_items, as_label, as_list, as_text, required, zero
 
 
 @scorer
@@ -75,8 +75,8 @@ def one_of(choices: Collection[Any] | None = None) -> Scorer[..., Score]:
         allowed = fixed or tuple(map(as_text, as_items(required(expected))))
         if not allowed:
             raise ScorerError("the expected list of answers is empty.")
-        answer = as_text(output).strip().casefold()
-        if any(answer == each.strip().casefold() for each in allowed):
+        answer = as_label(output)
+        if any(answer == as_label(each) for each in allowed):
             return Score(1.0)
         return zero(f"not one of {as_text(allowed)}")
 

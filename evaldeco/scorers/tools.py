@@ -68,14 +68,14 @@ def _pair_in_order(fits: list[list[int]]) -> dict[int, int]:
     """The longest common subsequence, as {made: wanted}, by Hunt and Szymanski's method."""
     from bisect import bisect_left
 
+    # For each length, the last link of the chain that ends soonest: (made, wanted, link before).
     chains: list[tuple[int, int, Any]] = []
     for wanted, candidates in enumerate(fits):
         for made in reversed(candidates):
             length = bisect_left(chains, made, key=lambda chain: chain[0])
             if length == len(chains) or made < chains[length][0]:
-                chains[length : length + 1] = [
-                    (made, wanted, chains[length - 1] if length else None)
-                ]
+                before = chains[length - 1] if length else None
+                chains[length : length + 1] = [(made, wanted, before)]
     pairs, link = {}, chains[-1] if chains else None
     while link:
         made, wanted, link = link

@@ -43,9 +43,16 @@ def as_text(value: Any) -> str:
     return json.dumps(data, ensure_ascii=False, sort_keys=True)
 
 
+def as_label(value: Any) -> str:
+    """The form in which choices and verdicts are compared."""
+    return as_text(value).strip().casefold()
+
+
 def as_list(value: Any) -> list[Any]:
     data = as_data(value)
-    return data if isinstance(data, list) else [] if data is None else [data]
+    if data is None:
+        return []
+    return data if isinstance(data, list) else [data]
 
 
 def as_items(value: Any) -> list[Any]:

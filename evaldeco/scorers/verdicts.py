@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from evaldeco.scorers.values import as_text
+from evaldeco.scorers.values import as_label, as_text
 
 MAX_MALFORMED = 100
 _OBJECT_START = re.compile(r'\{\s*(?:"|\Z)')
@@ -82,7 +82,7 @@ def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _label(value: Any, labels: Sequence[str]) -> str:
-    given = as_text(value).strip().casefold()
+    given = as_label(value)
     for label in labels:
         if label.casefold() == given:
             return label
