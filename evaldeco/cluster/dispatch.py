@@ -116,7 +116,8 @@ class Dispatcher:
         for ticket in tickets:
             ticket.losses += 1
             ticket.room = max(len(tickets) // 2, 1)
-            ticket.deaths_alone += len(tickets) == 1
+            if len(tickets) == 1:
+                ticket.deaths_alone += 1
             if ticket.deaths_alone < DEATHS_ALONE:
                 self._again.append(ticket)
             else:

@@ -237,6 +237,6 @@ async def _answered(call: Awaitable[T]) -> T:
 
 
 def _ending(code: int) -> str:
-    if code in [-each for each in signal.Signals]:
+    with suppress(ValueError):  # Only a signal's number, negated, has a name.
         return f"its process was killed by {signal.Signals(-code).name}"
     return f"its process exited with code {code}"

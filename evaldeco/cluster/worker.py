@@ -15,7 +15,6 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from evaldeco.cluster import messages as m
@@ -141,9 +140,14 @@ async def _run_evals(collected: Collected, coordinator: _Coordinator) -> None:
     cache = CallCache(coordinator)
     while isinstance(begin := await asyncio.to_thread(coordinator.orders.get), m.Begin):
         [plan] = [each for each in collected.plans if each.name == begin.eval]
-        options = msgspec.structs.asdict(begin)
-        del options["eval"], options["cached"]
-        plan = replace(plan, settings=replace(plan.settings, **options))
+        settings = replace(
+            plan.settings,
+            concurrency=begin.concurrency,
+            timeout=begin.timeout,
+            retries=begin.retries,
+            rate_limit=begin.rate_limit,
+        )
+        plan = replace(plan, settings=settings)
         collected.enter(plan)
         feed, used_cache = Feed(_jobs(coordinator)), cache if begin.cached else None
         await Lanes(plan, feed, coordinator, used_cache, coordinator.take_turn).run()

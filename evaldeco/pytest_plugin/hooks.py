@@ -32,12 +32,14 @@ class Evals:
         self._session: SteppedSession | None = None
         self._summary = ""
         # Each of xdist's workers would store a run of its own, and spend the whole rate limit.
-        self._undistributed = config.getoption("dist", "no") != "no"
-        if self._undistributed:
+        self._turned_xdist_off = config.getoption("dist", "no") != "no"
+        if self._turned_xdist_off:
             vars(config.option).update(dist="no", numprocesses=0, tx=[])
 
     def pytest_report_header(self) -> str | None:
-        return "evaldeco: --evals runs in one process, without xdist" * self._undistributed or None
+        if self._turned_xdist_off:
+            return "evaldeco: --evals runs in one process, without xdist"
+        return None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self) -> None:

@@ -18,15 +18,25 @@ NATIVE_READERS = {"polars", "pyarrow", "duckdb", "python_calamine", "h5py", "fai
 _GO_BETWEENS = ("os", "pathlib", "glob", "subprocess", "evaldeco.watch")
 _DISCOVERY = "evaldeco.runner.discovery"
 _HOUSEKEEPERS = (
-    *("importlib._bootstrap_external", "importlib.metadata", "importlib_metadata", "shutil"),
-    *("platform", "ctypes.util", "uuid"),
-    *(_DISCOVERY, "evaldeco.runner.git", "evaldeco.datasets.files"),
+    "importlib._bootstrap_external",
+    "importlib.metadata",
+    "importlib_metadata",
+    "shutil",
+    "platform",
+    "ctypes.util",
+    "uuid",
+    _DISCOVERY,
+    "evaldeco.runner.git",
+    "evaldeco.datasets.files",
 )
 """What these list or start has no bearing on a result."""
 
 _LAUNCHES = ("subprocess.Popen", "os.system", "os.spawn", "os.posix_spawn", "os.exec")
-_SPAWNERS = {"multiprocessing.popen_spawn_posix", "multiprocessing.popen_spawn_win32"}
-_SPAWNERS |= {"multiprocessing.popen_forkserver"}
+_SPAWNERS = {
+    "multiprocessing.popen_spawn_posix",
+    "multiprocessing.popen_spawn_win32",
+    "multiprocessing.popen_forkserver",
+}
 _NO_FOLDER_HANDLE = (-1, None)
 
 

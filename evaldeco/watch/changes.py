@@ -52,9 +52,11 @@ class Changes:
         self._edited: set[str] = set()
         """Seen to change while no run was on, so a person works on them."""
         self._outputs: set[str] = set()
+        """Written by runs and not read by them, so a change to one is never a save."""
         self._last_written: set[str] = set()
         self._echo_until = 0.0
         self._streaks: Counter[str] = Counter()
+        """For each file, the runs in a row during which it changed."""
 
     def begin(self, run: Footprint) -> None:
         self._run, self._began_ns = run, time.time_ns()
@@ -64,8 +66,8 @@ class Changes:
     def look(self) -> Found:
         changed = self._changed()
         if run := self._run:
-            mine = (path for path in changed if self._author(path, run) is Author.PERSON)
-            return Found(self._versions(set(filter(self._scope.matters, mine))), set())
+            saved = (path for path in changed if self._author(path, run) is Author.PERSON)
+            return Found(self._versions(set(filter(self._scope.matters, saved))), set())
         echo = time.monotonic() < self._echo_until
         written = {p for p in changed & self._last_written if echo or self._streaks[p] > 1}
         written |= changed & self._outputs

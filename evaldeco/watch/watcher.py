@@ -48,7 +48,9 @@ class Watcher:
     """A context manager. `arguments` go to `evaldeco run`; user code runs only there."""
 
     def __init__(self, arguments: list[str], database: Path | None) -> None:
-        self.state = WatchState(True, False, False, 0, (), None)
+        self.state = WatchState(
+            running=True, paused=False, pending=False, runs=0, changed=(), problem=None
+        )
         self._arguments = ["--db", str(database), *arguments] if database else list(arguments)
         self._lock = threading.Lock()
         self._wake, self._asked, self._stopping = (threading.Event() for _ in range(3))
@@ -161,7 +163,8 @@ class Watcher:
                 break
             saves = self._look().saves
             self._show_waiting(saves)
-            if self._asked.is_set() or (saves == earlier and saves and not self.state.paused):
+            settled = saves and saves == earlier
+            if self._asked.is_set() or (settled and not self.state.paused):
                 return None if self.stopped else saves
             earlier = None if self.state.paused else saves
         return None
