@@ -38,7 +38,7 @@ def numeric(*, tolerance: float = 0, relative: float = 0) -> Scorer[..., Score]:
     def numeric(output: Any, expected: Any = MISSING) -> Score:
         """The last number in the output is the expected one."""
         reference = as_text(required(expected))
-        if re.fullmatch(r"\s*-?[\d.]+,(\d\d?|\d{4,})\s*", reference):
+        if _has_decimal_comma(reference):
             raise ScorerError(f"the expected {reference!r} has a decimal comma. Write a point.")
         wanted = _last_number(reference)
         if wanted is None:
@@ -53,6 +53,12 @@ def numeric(*, tolerance: float = 0, relative: float = 0) -> Scorer[..., Score]:
         return Score(float(close), {"found": str(found), "expected": str(wanted)})
 
     return scorer(numeric)
+
+
+def _has_decimal_comma(text: str) -> bool:
+    """Whether its only number has a comma that cannot be a thousands separator."""
+    number = re.fullmatch(r"\D*(\d[\d.]*,\d+)\D*", text) if "," in text else None
+    return bool(number and not re.fullmatch(r"[1-9]\d{0,2},\d{3}", number[1]))
 
 
 def _last_number(text: str) -> "Decimal | None":

@@ -67,7 +67,8 @@ def regex(pattern: str | re.Pattern[str], *, flags: int = 0) -> Scorer[..., Scor
 @adjustable
 def one_of(choices: Collection[Any] | None = None) -> Scorer[..., Score]:
     usage = 'one_of takes a list of choices: one_of(["yes", "no"]).'
-    check_option(choices is None or (not isinstance(choices, str) and len(choices)), usage)
+    is_list = isinstance(choices, Collection) and not isinstance(choices, str) and len(choices)
+    check_option(choices is None or is_list, usage)
     fixed = None if choices is None else tuple(map(as_text, choices))
 
     def one_of(output: Any, expected: Any = MISSING) -> Score:

@@ -100,8 +100,9 @@ def test_one_of_takes_fixed_choices_or_the_row_s():
     assert one_of("NYC", ["New York", "nyc"]).score == 1
     assert one_of("NYC", '["New York", "nyc"]').score == 1
     assert one_of("N", "NYC").score == 0
-    with pytest.raises(EvaldecoError, match="list of choices"):
-        one_of("yes")
+    for mistake in ("yes", 5, []):
+        with pytest.raises(EvaldecoError, match="list of choices"):
+            one_of(mistake)
 
 
 @pytest.mark.parametrize(
@@ -171,10 +172,15 @@ def test_numeric_tolerances_are_inclusive():
         numeric(tolerance=-1)
 
 
-@pytest.mark.parametrize("expected", ["many", "2,5"])
+@pytest.mark.parametrize("expected", ["many", "2,5", "2,5%", "2,50 €", "0,125", "1234,567"])
 def test_numeric_refuses_an_expected_value_that_it_cannot_read(expected):
     with pytest.raises(ScorerError, match=expected):
         numeric("1,5", expected)
+
+
+@pytest.mark.parametrize("expected", ["1,250", "$1,250.00", "Rs.1,250", "1,250 kg", "4,5, or 1250"])
+def test_a_thousands_separator_is_no_decimal_comma(expected):
+    assert numeric("1250", expected).score == 1
 
 
 @given(st.integers(), st.floats(allow_nan=False, allow_infinity=False))
