@@ -31,11 +31,12 @@ if TYPE_CHECKING:
 
 MAX_REQUEST_BYTES = 100_000
 _PLAIN_TEXT = {"Content-Type": "text/plain; charset=utf-8"}
-_ROW = "/runs/<ref>/rows/<int(max=1000000000000):position>"
+_RUN = "/runs/<path:ref>"  # A note may have a slash, as a branch's name does.
+_ROW = f"{_RUN}/rows/<int(max=1000000000000):position>"
 _PAGES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
     "home": ("/", overview_pages.home),
     "eval": ("/eval", overview_pages.evaluation),
-    "run": ("/runs/<ref>", run_page.run),
+    "run": (_RUN, run_page.run),
     "row": (_ROW, row_page.row),
     "compare": ("/compare", compare_page.compare),
 }
@@ -55,7 +56,7 @@ def create_app(
     for name, (rule, build) in _PAGES.items():
         app.add_url_rule(rule, name, partial(site.page, name, build))
     app.add_url_rule(f"{_ROW}.json", view_func=site.row_json)
-    app.add_url_rule("/runs/<ref>/note", view_func=site.set_note, methods=["POST"])
+    app.add_url_rule(f"{_RUN}/note", view_func=site.set_note, methods=["POST"])
     app.add_url_rule(
         "/watch/<any(pause,resume,rerun):action>", view_func=site.steer, methods=["POST"]
     )

@@ -1,3 +1,4 @@
+import shutil
 from http.client import HTTPConnection
 from urllib.parse import urlsplit
 
@@ -77,6 +78,15 @@ def test_ui_runs_none_of_the_projects_code(project):
     project.write("evaldeco.config.py", "open('ran', 'w')\nconfig = define_config(db_path='x.db')")
     assert "x.db" in ask(serve(project, "ui")).text
     assert not (project.root / "ran").exists()
+
+
+def test_a_note_with_a_slash_is_a_ref_in_an_address(shop, project):
+    shutil.copytree(shop.db.parent, project.db.parent)
+    project.cli("note", "latest", "feature/short-prompt")
+    url, path = serve(project, "ui"), "/runs/feature/short-prompt"
+    assert "<h1>feature/short-prompt" in ask(url, path).text
+    assert "Row q1" in ask(url, f"{path}/rows/1").text
+    assert '"id": "q1"' in ask(url, f"{path}/rows/1.json").text
 
 
 @pytest.mark.parametrize(
