@@ -13,6 +13,8 @@ from evaldeco.dsl.options import Gate, Rule, check_options
 from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.runner.settings import RULES, is_list
 
+CONFIG_FILES = ("pyproject.toml", "evaldeco.config.json", "evaldeco.config.py")
+
 _ROOT_MARKS = (".evaldeco", ".git", "pyproject.toml", "setup.cfg", "setup.py")
 _PROJECT_RULES: dict[str, Rule] = {
     "db_path": (lambda value: isinstance(value, str | os.PathLike) and value != "", "a path"),
@@ -52,7 +54,7 @@ def _locate(start: Path) -> tuple[Path, Path | None]:
     """The nearest config within the repository, else the nearest folder that looks like a root."""
     marked = None
     for folder in (start, *start.parents):
-        files = [file for file in _candidates(folder) if file.is_file()]
+        files = [folder / name for name in CONFIG_FILES if _configures(folder / name)]
         if len(files) > 1:
             names = " and ".join(file.name for file in files)
             raise EvaldecoError(f"{folder} configures evaldeco twice, in {names}. Keep one.")
@@ -66,14 +68,10 @@ def _locate(start: Path) -> tuple[Path, Path | None]:
     return marked or start, None
 
 
-def _candidates(folder: Path) -> list[Path]:
-    pyproject = folder / "pyproject.toml"
-    configured = pyproject.is_file() and b"evaldeco" in pyproject.read_bytes()
-    configured = configured and _parse(pyproject) is not None
-    return [pyproject] * configured + [
-        folder / "evaldeco.config.json",
-        folder / "evaldeco.config.py",
-    ]
+def _configures(file: Path) -> bool:
+    if file.name != "pyproject.toml":
+        return file.is_file()
+    return file.is_file() and b"evaldeco" in file.read_bytes() and _parse(file) is not None
 
 
 def _read(file: Path, run_code: bool, needs_database: bool) -> Mapping[str, Any]:

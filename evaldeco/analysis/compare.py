@@ -101,6 +101,11 @@ class Comparison:
         return [scorer for change in self.evals for scorer in change.scorers.values()]
 
     @property
+    def by_eval(self) -> dict[str, EvalChange]:
+        """By the eval's name in the later run."""
+        return {change.after.name: change for change in self.evals}
+
+    @property
     def score_delta(self) -> float | None:
         return mean(change.delta for change in self.evals)
 
@@ -181,7 +186,7 @@ def _compare_evals(before: RunData, after: RunData, old_name: str, new_name: str
     for name in names:
         scorers[name] = replace(scorers[name], code_changed=old_code[name] != new_code[name])
 
-    whole = all(run.status == "complete" and not run.partial for run in (before.run, after.run))
+    whole = before.run.is_whole and after.run.is_whole
     changed = {
         "task": old.definition.task_fingerprint != new.definition.task_fingerprint,
         "dataset": pairing.edited or (whole and (pairing.added or pairing.removed)),

@@ -52,17 +52,17 @@ def grade(scorers: Sequence[ScorerInfo], trials: Sequence[TrialScores], error: b
 
 
 def grade_row(scorers: Sequence[ScorerInfo], row: RowResult) -> Grade:
-    return grade(scorers, [trial.scores for trial in row.trials], _has_error(row))
+    return grade(scorers, [trial.scores for trial in row.trials], has_error(row))
 
 
 def status_of(scorers: Sequence[ScorerInfo], row: RowResult) -> Status:
     """The grade's, without the rest of it: only a scorer with a threshold has a say."""
     if deciding := [scorer for scorer in scorers if scorer.threshold is not None]:
         return grade_row(deciding, row).status
-    return "error" if _has_error(row) else "ok"
+    return "error" if has_error(row) else "ok"
 
 
-def _has_error(row: RowResult) -> bool:
+def has_error(row: RowResult) -> bool:
     return any([trial.error or trial.scorer_errors for trial in row.trials])  # noqa: C419  Quicker.
 
 

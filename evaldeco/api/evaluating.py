@@ -17,6 +17,7 @@ from evaldeco.records.values import encodable
 from evaldeco.runner.collection import Collected
 from evaldeco.runner.git import git_state
 from evaldeco.runner.loop import run_on_new_loop
+from evaldeco.runner.opened_files import name_paths_from
 from evaldeco.runner.plan import plans_of
 from evaldeco.session.session import RunRequest, Session
 from evaldeco.session.signals import handling
@@ -91,6 +92,7 @@ def _session(
 ) -> Session:
     case = define_case(task, name, data, scorers, options)
     project = find_project()
+    name_paths_from(project.root)
     plans = list(plans_of(case, project.defaults, {}))
     if len(plans) > 1:
         raise EvaldecoError(

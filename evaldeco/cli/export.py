@@ -8,7 +8,8 @@ from evaldeco.cli.output import Answer, complain
 from evaldeco.cli.parameters import REF, database_option
 from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError
-from evaldeco.reports.exports import csv_lines, junit_lines
+from evaldeco.reports.junit import junit_lines
+from evaldeco.reports.spreadsheet import csv_lines
 from evaldeco.reports.wording import baseline_weaknesses
 from evaldeco.store.files import baseline_lines
 from evaldeco.store.history import open_history

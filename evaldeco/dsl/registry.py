@@ -49,7 +49,7 @@ def stack_of(task: Any) -> Parts:
     attributes = getattr(function, "__dict__", {})
     owner, stack = attributes.get("__evaldeco__") or (function, Parts([], []))
     # A new function that wraps a finished one starts from its parts, and adds none to it.
-    if (finished := defined_as(owner)) and not _is_layer(function, finished):
+    if (finished := defined_as(owner)) and not is_layer(function, finished):
         owner, stack = function, Parts([*stack.datasets], [*stack.scorers])
     with suppress(AttributeError, TypeError):  # A builtin takes none, and has no stack either.
         function.__evaldeco__ = owner, stack
@@ -68,10 +68,10 @@ def defined_as(task: Any) -> Any:
     """What the task's name in its module now stands for, if that is the task or wraps it."""
     function = layers_of(task)[-1]
     named = getattr(function, "__globals__", {}).get(getattr(function, "__qualname__", None))
-    return named if callable(named) and _is_layer(task, named) else None
+    return named if callable(named) and is_layer(task, named) else None
 
 
-def _is_layer(function: Any, outermost: Any) -> bool:
+def is_layer(function: Any, outermost: Any) -> bool:
     return any(each is function for each in layers_of(outermost))
 
 

@@ -13,11 +13,12 @@ _SECRET = (
     r"|(?:api|access|secret|private|subscription)[_.-]?key"
     r"|(?:access|auth|api|bearer|id|refresh|security|session)[_.-]?token"
 )
-_SECRET_NAME = re.compile(
-    rf"(?:{_SECRET})$|(?:^|[_.-])headers?(?:\.|$)|(?:^|\.)token$|^url\.query$|command_(?:args|line)$",
-    re.IGNORECASE,
+_SECRET_NAME = (
+    rf"(?:{_SECRET})$|(?:^|[_.-])headers?(?:\.|$)|(?:^|\.)token$"
+    r"|^url\.query$|command_(?:args|line)$"
 )
-_SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL")
+_SECRET_VARIABLE = "KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL"
+_KEY_ENDINGS = ("API_KEY", "ACCESS_KEY", "SECRET_KEY", "API_TOKEN", "AUTH_TOKEN", "HF_TOKEN")
 _URL_NAMES = {"url.full", "http.url", "http.target"}
 # Each is a word to look for first, which is far quicker, and a pattern whose group 1 is kept.
 _SECRETS_IN_TEXT = [
@@ -30,13 +31,14 @@ _SECRETS_IN_TEXT = [
         rf"((?:{_SECRET})(?:\\?[\"']\s*:|=)\s*\\?([\"']))(?:(?!\\?\2)[^\n])+",
     ),
 ]
-_PATTERNS = [(words, re.compile(pattern, re.IGNORECASE)) for words, pattern in _SECRETS_IN_TEXT]
 
 
 class Redactor:
     def __init__(self) -> None:
         # Short values, such as "true" or a local server's "unused", are also ordinary words.
-        values = (os.environ[name] for name in os.environ if _SECRET_VARIABLE.search(name.upper()))
+        values = (
+            os.environ[name] for name in os.environ if re.search(_SECRET_VARIABLE, name.upper())
+        )
         self._keys = [value for value in values if len(value) >= 16]
 
     def fields(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,9 +53,9 @@ class Redactor:
         for key in self._keys:
             text = text.replace(key, REDACTED)
         lowered = text.lower()
-        for words, pattern in _PATTERNS:
+        for words, pattern in _SECRETS_IN_TEXT:
             if any(word in lowered for word in words):
-                text = pattern.sub(rf"\1{REDACTED}", text)
+                text = re.sub(pattern, rf"\1{REDACTED}", text, flags=re.IGNORECASE)
         return text
 
     def _value(self, value: Any) -> Any:
@@ -66,9 +68,10 @@ class Redactor:
 
 @functools.lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+    return bool(re.search(_SECRET_NAME, name, re.IGNORECASE))
 
 
-def api_keys() -> set[str]:
-    """The values of the variables that can only be credentials. MAX_TOKENS is not one."""
-    return {os.environ[name] for name in os.environ if is_secret_name(name)} - {""}
+def api_keys() -> list[str]:
+    """The values of the variables that can only be credentials. STOP_TOKEN is not one."""
+    named = [name for name in os.environ if name.upper().endswith(_KEY_ENDINGS)]
+    return [key for name in named if len(key := os.environ[name]) >= 8 and " " not in key]

@@ -132,6 +132,11 @@ class Run(Struct, frozen=True):
         return self.note or self.run_id
 
     @property
+    def is_whole(self) -> bool:
+        """It ran every row, so its score is of the same rows as other whole runs'."""
+        return self.status == "complete" and not self.partial
+
+    @property
     def total_tests(self) -> int:
         return sum(record.totals.total_tests for record in self.evals)
 

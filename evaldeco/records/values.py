@@ -15,6 +15,8 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from evaldeco.records.redaction import is_secret_name
+
 MAX_BYTES = 16_000_000
 MAX_DEPTH = 100
 MAX_ITEMS = 2_000_000
@@ -225,11 +227,8 @@ class _Tagger:
         return self.tag_opaque(value)
 
     def tag_field(self, name: str, value: Any) -> Any:
-        if name.startswith("_") and value is not None:
-            from evaldeco.records.redaction import is_secret_name
-
-            if is_secret_name(name):
-                return {"$type": "secret"}
+        if name.startswith("_") and value is not None and is_secret_name(name):
+            return {"$type": "secret"}
         return self.tag(value)
 
     def tag_opaque(self, value: Any) -> Any:

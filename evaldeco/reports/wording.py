@@ -145,7 +145,12 @@ def gate_text(comparison: "Comparison") -> str:
     if not fallen:
         gone = comparison.removed or any(change.scorers_removed for change in comparison.evals)
         scope = ", in the evals and scorers that both runs have" if gone else ""
-        return f"No regression under the {comparison.gate} gate{scope}."
+        text = f"No regression under the {comparison.gate} gate{scope}."
+        if any(
+            each.broke > each.fixed and each.detectable_drop is None for each in comparison.scorers
+        ):
+            return f"{text} Rows broke, but there are too few to tell any drop from noise."
+        return text
     text = f"Regression: {counted(len(fallen), 'scorer')} failed the {comparison.gate} gate."
     if all(scorer.verdict != "regressed" for scorer in fallen):
         return f"{text} The drop is within noise, so --gate noise would pass."

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import is_dataclass
 from functools import lru_cache
 from inspect import Parameter
-from typing import Any
+from typing import Any, get_args
 
 from evaldeco.errors import EvaldecoError, suggest
 
@@ -120,6 +120,14 @@ class BoundTask:
         )
         leads = sole == next(iter(declared)) and declared[sole].kind != Parameter.KEYWORD_ONLY
         self._sole_keyword = None if leads else sole
+
+    @property
+    def output_type(self) -> Any:
+        """A generator's text chunks are joined, whatever its annotation calls them."""
+        returns = self.signature.return_annotation
+        function = inspect.unwrap(self.function)
+        streams = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
+        return str if streams and get_args(returns)[:1] == (str,) else returns
 
     def _check(self, any_argument: bool) -> None:
         declared = self.signature.parameters

@@ -7,19 +7,24 @@ import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import Any, NamedTuple, Protocol
+from types import MethodType
+from typing import Any, Protocol
 
 from xxhash import xxh3_128_hexdigest
 
+from evaldeco.dsl.registry import is_layer, name_of
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scope import CacheEntry, TrialScope
-from evaldeco.records.values import canonical
-from evaldeco.runner.fingerprint import LiveFingerprint
+from evaldeco.records.values import canonical, is_plain
+from evaldeco.runner.fingerprint import BulkHashes, live_fingerprint
 from evaldeco.runner.opened_files import (
+    Lines,
     content_hash,
-    files_opened_by,
+    files_kept_by,
+    listen,
     note_opened,
-    outside_the_trial,
+    own_work,
+    was_written,
 )
 
 
@@ -30,71 +35,77 @@ class Results(Protocol):
     def save(self, key: str, value: Any) -> None: ...
 
 
-class _Function(NamedTuple):
-    code: LiveFingerprint
-    signature: inspect.Signature
-    # By any of its calls, since the first may read a prompt and keep it for the rest.
-    read: dict[str, str | None]
-    written: set[str]
-
-
 class CallCache:
     def __init__(self, results: Results) -> None:
         self.results = results
         self._warned = False
-        self._functions: dict[Callable[..., Any], _Function] = {}
+        self._bulk_hashes: BulkHashes = {}
         self._lock = threading.Lock()
 
     @contextmanager
     def entry(
         self, function: Callable[..., Any], args: Any, kwargs: Any, scope: TrialScope
     ) -> Iterator[CacheEntry]:
-        known, entry = self._known(function), CacheEntry()
-        call = _call_hash(known, args, kwargs, scope.number)
+        with own_work():
+            call, lines = self._identify(function, args, kwargs, scope.number)
         # A trial that asks the same again, to vote or to retry, wants another answer.
         with self._lock:
             taken = scope.cache_keys = scope.cache_keys or set()
             key = next(key for n in count(1) if (key := f"{call}-{n}") not in taken)
             taken.add(key)
-        with outside_the_trial(), suppress(KeyError):
+        entry = CacheEntry()
+        with own_work(), suppress(KeyError):
             value, files = self.results.load(key)
-            if all(content_hash(path) == content for path, content in files.items()):
+            if all(content_hash(path) == content for path, content in files):
                 entry.value = value
         if entry.value is not MISSING:
             scope.cache_hits += 1
-            for path in files:  # Its caller depends on them too.
+            for path, _ in files:  # Its caller depends on them too.
                 note_opened(scope, path)
             yield entry
             return
 
-        opened = files_opened_by(scope)
-        start = len(opened)
+        listen()
+        read = vars(scope).setdefault("files_read", [])
+        start = len(read)
         try:
             yield entry
         except BaseException:
             taken.discard(key)  # Or the retry's answer would be kept where no later run looks.
             raise
-        with outside_the_trial(), self._lock:
-            for path, for_writing in opened[start:]:
-                if for_writing:
-                    known.written.add(path)
-                elif path not in known.read:
-                    known.read[path] = content_hash(path)
-            files = {path: known.read[path] for path in known.read.keys() - known.written}
-        self._save(key, (entry.value, files))
+        own_files = {(path, content) for path, content in read[start:] if not was_written(path)}
+        self._save(key, (entry.value, own_files | files_kept_by(lines)))
 
-    def _known(self, function: Callable[..., Any]) -> _Function:
-        with self._lock:
-            # Taken before its first call, which may change a global that it keeps count in.
-            if function not in self._functions:
-                code = LiveFingerprint(function)
-                self._functions[function] = _Function(code, inspect.signature(function), {}, set())
-            return self._functions[function]
+    def _identify(
+        self, function: Callable[..., Any], args: Any, kwargs: Any, trial: int
+    ) -> tuple[str, list[Lines]]:
+        """The call's hash, and the code that it may run."""
+        if args and _is_method_of(args[0], function):
+            function = MethodType(function, args[0])
+            args = args[1:]
+        arguments = inspect.signature(function).bind(*args, **kwargs).arguments
+        code, lines = live_fingerprint(function, self._bulk_hashes)
+
+        def keyed(argument: Any, depth: int = 0) -> Any:
+            if isinstance(argument, Iterator | AsyncIterator):
+                return os.urandom(16)  # A stream cannot be read twice, so it never hits.
+            if inspect.isroutine(argument) or inspect.isclass(argument):
+                given = live_fingerprint(argument, self._bulk_hashes)
+                lines.extend(given.lines)
+                return given.hash
+            if type(argument) not in (dict, list, tuple) or depth > 3 or is_plain(argument):
+                return argument
+            items = argument.items() if type(argument) is dict else argument
+            return [type(argument).__name__, *(keyed(each, depth + 1) for each in items)]
+
+        keys = {name: keyed(argument) for name, argument in arguments.items()}
+        # In order, since a prompt made of a dict has the dict's.
+        return xxh3_128_hexdigest(canonical([code, keys, trial], in_order=True)), lines
 
     def _save(self, key: str, value: Any) -> None:
         """A result that cannot be kept is still a result, so this never fails the call."""
         try:
-            with outside_the_trial():
+            with own_work():
                 self.results.save(key, value)
         except Exception as error:
             if not self._warned:
@@ -102,15 +113,5 @@ class CallCache:
                 print(f"evaldeco: a @cached result was not kept: {error!r}", file=sys.stderr)
 
 
-def _call_hash(function: _Function, args: Any, kwargs: Any, trial: int) -> str:
-    keywords = {name: _keyed(value) for name, value in kwargs.items()}
-    arguments = function.signature.bind(*map(_keyed, args), **keywords).arguments
-    # In order, since a prompt made of a dict has the dict's.
-    return xxh3_128_hexdigest(canonical([function.code.now(), arguments, trial], in_order=True))
-
-
-def _keyed(argument: Any) -> Any:
-    if isinstance(argument, Iterator | AsyncIterator):
-        return os.urandom(16)  # An open file or a stream cannot be read twice, so it never hits.
-    is_code = inspect.isroutine(argument) or inspect.isclass(argument)
-    return LiveFingerprint(argument).at_first if is_code else argument
+def _is_method_of(receiver: Any, function: Callable[..., Any]) -> bool:
+    return is_layer(function, inspect.getattr_static(receiver, name_of(function), None))

@@ -13,6 +13,7 @@ from evaldeco.records.runs import LoadError, Selection
 from evaldeco.runner.discovery import eval_files
 from evaldeco.runner.failures import load_error_from
 from evaldeco.runner.importing import Importer
+from evaldeco.runner.opened_files import listen, name_paths_from
 from evaldeco.runner.plan import Plan, plan_all
 
 
@@ -35,6 +36,8 @@ def collect(
         raise EvaldecoError(f"There is no file or folder {short_path(missing[0])}.")
     patterns = [_compiled(pattern) for pattern in selection.patterns]
 
+    name_paths_from(root)
+    listen()
     importer, errors = Importer(root), []
     files = eval_files(paths)
     for file in files:

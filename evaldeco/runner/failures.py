@@ -8,23 +8,26 @@ from functools import lru_cache
 from types import FrameType
 
 from evaldeco.errors import EvaldecoError, Place, short_path
+from evaldeco.records.redaction import Redactor
 from evaldeco.records.rows import Failure
 from evaldeco.records.runs import LoadError
 from evaldeco.records.values import encodable
 
 MAX_TEXT = 10_000
 
-_NOT_THE_USERS = (
-    os.path.join(os.path.dirname(os.__file__), ""),
-    os.path.join(os.path.dirname(sys.modules["evaldeco"].__file__ or ""), ""),
-    "<frozen ",
-)
+_OWN_FOLDER = os.path.join(os.path.dirname(sys.modules["evaldeco"].__file__ or ""), "")
+_NOT_THE_USERS = (os.path.join(os.path.dirname(os.__file__), ""), _OWN_FOLDER, "<frozen ")
 
 
 @lru_cache(maxsize=4096)
 def is_users_file(file: str) -> bool:
-    installed = "site-packages" in file or "dist-packages" in file
-    return not installed and not file.startswith(_NOT_THE_USERS)
+    return not is_installed_file(file) and not file.startswith(_NOT_THE_USERS)
+
+
+def is_installed_file(file: str) -> bool:
+    """A library's, other than the standard one and evaldeco."""
+    is_installed = "site-packages" in file or "dist-packages" in file
+    return is_installed and not file.startswith(_OWN_FOLDER)
 
 
 def failure_from(error: BaseException) -> Failure:
@@ -57,8 +60,6 @@ def load_error_from(error: BaseException, place: object, eval: str | None = None
 
 def storable(text: str) -> str:
     """Servers and clients like to quote the API key in an error, so keys are taken out."""
-    from evaldeco.records.redaction import Redactor
-
     text = Redactor().text(text)
     if len(text) > MAX_TEXT:
         cut = f" [... {len(text) - MAX_TEXT:,} characters left out ...] "

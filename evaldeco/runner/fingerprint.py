@@ -1,4 +1,4 @@
-"""A hash of a function's code, with the user's own functions and constants that it refers to.
+"""A hash of a function's code, with the user's own functions and data that it refers to.
 
 It is taken from the syntax tree, so comments, layout and the Python version do not count.
 """
@@ -12,60 +12,77 @@ import sys
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
-from enum import Enum
+from enum import IntEnum
 from importlib.util import resolve_name
-from pathlib import PurePath
-from types import CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
 from evaldeco.dsl.scorer import Scorer
-from evaldeco.records.values import TEXT_FORMS, canonical, fields_of, is_plain
+from evaldeco.records.redaction import api_keys
+from evaldeco.records.values import canonical, is_plain
+from evaldeco.runner import contents
 from evaldeco.runner.binding import IMMUTABLE
+from evaldeco.runner.contents import is_users_module
 from evaldeco.runner.failures import is_users_file
 from evaldeco.runner.modules import users_files_for
+from evaldeco.runner.opened_files import Lines, files_kept_by, is_project_source
 from evaldeco.runner.syntax import Namespace, Source, lookup, parsed
+from evaldeco.runner.variables import Uses
 
-MAX_PARTS_PER_CALL = 5000
+BulkHashes = dict[tuple[int, int], tuple[Any, str]]
+"""By id and size, with the value itself, so that no other gets its id."""
+
+MAX_BULK_HASHES = 1000
+
+
+class LiveFingerprint(NamedTuple):
+    hash: str
+    lines: list[Lines]
+    """Of all the user's code that it covers."""
 
 
 def fingerprint(function: Any, *settings: Any) -> str:
-    """Of its code and of what it is bound to: the same in any checkout of one commit."""
-    return xxh3_64_hexdigest(canonical([_Walk(function).parts, *settings]))
+    """The same in any checkout of one commit, whatever the environment."""
+    walk = _Walk(function, _Detail.PROSE, {})
+    kept = files_kept_by(walk.lines, at_import=True)
+    files = sorted(hash for path, hash in kept if is_project_source(path))
+    return xxh3_64_hexdigest(canonical([walk.parts, files, *settings]))
 
 
-class LiveFingerprint:
-    """For a cache key. It adds what the globals hold, and the environment variables named."""
+def live_fingerprint(function: Any, bulk_hashes: BulkHashes) -> LiveFingerprint:
+    """For a cache key: with all that the globals hold now, and the environment variables named."""
+    walk = _Walk(function, _Detail.ALL, bulk_hashes)
+    return LiveFingerprint(xxh3_64_hexdigest(canonical(walk.parts)), walk.lines)
 
-    def __init__(self, function: Any) -> None:
-        self._function = function
-        walk = _Walk(function, with_globals=True, with_own_state=True)
-        self._is_small = len(walk.parts) <= MAX_PARTS_PER_CALL
-        self.at_first = xxh3_64_hexdigest(canonical(walk.parts))
 
-    def now(self) -> list[Any]:
-        """A task may set a global for each row. The function's own counters are left out."""
-        again = _Walk(self._function, with_globals=True).parts if self._is_small else None
-        return [self.at_first, again]
+class _Detail(IntEnum):
+    """How much of a value counts."""
+
+    CODE = 0
+    PROSE = 1
+    """Prose is a prompt, wherever it came from. A key, a path or a switch is one word."""
+    ALL = 2
+    PRIVATE = 3
+    """Also what a library's objects hide, such as an image's pixels."""
 
 
 class _Walk:
     """Breadth first, since an application's chain of calls may be longer than Python's stack."""
 
-    def __init__(
-        self, function: Any, with_globals: bool = False, with_own_state: bool = False
-    ) -> None:
+    def __init__(self, function: Any, of_globals: _Detail, bulk_hashes: BulkHashes) -> None:
         self.parts: list[Any] = []
-        self._with_globals, self._with_own_state = with_globals, with_own_state
-        self._seen: dict[int, Any] = {}
+        self.lines: list[Lines] = []
+        self._of_globals, self._is_live = of_globals, of_globals is _Detail.ALL
+        self._root, self._bulk_hashes = function, bulk_hashes
+        self._seen: dict[tuple[int, ...], tuple[int, Any]] = {}
         self._waiting: deque[tuple[Any, ...]] = deque()
-        self._variables: deque[tuple[str, Any]] = deque()
-        self._changed: set[str] = set()
-        self._rebound: set[str] = set()
+        self._variables: deque[tuple[str, Any, _Detail]] = deque()
+        self._uses, self._api_keys = Uses(), api_keys()
         self._source_of = functools.cache(lambda file: parsed("".join(linecache.getlines(file))))
-        self._value(function)
-        # Variables wait for the code, which says whether they are its own state.
+        self._value(function, _Detail.ALL)
+        # Variables wait for the code, which says whether they are only its bookkeeping.
         while self._waiting or self._variables:
             if self._waiting:
                 visit, *arguments = self._waiting.popleft()
@@ -73,84 +90,96 @@ class _Walk:
             else:
                 self._variable(*self._variables.popleft())
 
-    def _once(self, visit: Callable[..., None], thing: Any, *more: Any) -> None:
-        if id(thing) not in self._seen:
-            self._seen[id(thing)] = thing
+    def _once(self, visit: Callable[..., None], thing: Any, *more: Any, detail: int = 0) -> int:
+        """Gives the thing's number in this walk."""
+        if (key := (id(thing), detail)) not in self._seen:
+            self._seen[key] = len(self._seen), thing
             self._waiting.append((visit, thing, *more))
+        return self._seen[key][0]
 
-    def _variable(self, name: str, value: Any) -> None:
-        if name in self._rebound and (value is None or not is_plain(value)):
-            return  # A client that is made on first use.
-        if self._with_own_state or name not in self._changed or callable(value):
-            self._value(value)
+    def _variable(self, name: str, value: Any, detail: _Detail) -> None:
+        if not self._is_live and self._uses.is_derived(name):
+            detail = min(detail, _Detail.PROSE)
+        if not self._uses.is_bookkeeping(name, value):
+            self._value(value, detail)
 
-    def _value(self, *values: Any) -> None:
-        for value in values:
-            if type(value) is str:
-                is_key = len(value) >= 8 and " " not in value and value in self._api_keys
-                is_path = not self._with_globals and _is_path(value)
-                self.parts.append(None if is_key or is_path else value)
-            elif type(value) in IMMUTABLE:
-                self.parts.append(value)
-            elif type(value) is tuple:
-                self._value(*value)
-            else:
-                self._once(self._object, value)
+    def _value(self, value: Any, detail: _Detail) -> None:
+        if type(value) is tuple:  # Equal constants are one object or two, as Python pleases.
+            self._waiting.append((self._contents, value, detail))
+        elif type(value) not in IMMUTABLE:
+            number = self._once(self._object, value, detail, detail=detail)
+            if self._is_live and detail >= _Detail.ALL:
+                self.parts.append(number)  # Which of the objects seen so far this one is.
+        elif detail >= _Detail.ALL or (detail is _Detail.PROSE and _is_prose(value)):
+            self.parts.append(self._portable(value) if type(value) is str else value)
 
-    @functools.cached_property
-    def _api_keys(self) -> set[str]:
-        """A new key gives the same answers."""
-        from evaldeco.records.redaction import api_keys
+    def _portable(self, text: str) -> str:
+        """Without API keys, since a new one gives the same answers, or paths into this checkout."""
+        for key in self._api_keys:
+            text = text.replace(key, "")
+        is_path = os.path.isabs(text) and text.count(os.sep) > 1 and "\n" not in text
+        return "" if is_path and not self._is_live else text
 
-        return api_keys()
-
-    def _object(self, value: Any) -> None:
-        # By `type`, since `isinstance` would wake a lazy proxy.
+    def _object(self, value: Any, detail: _Detail) -> None:
         kind = type(value)
         if issubclass(kind, Scorer):
-            self._value(value.function)
+            self._value(value.function, detail)
         elif kind is functools.partial:
-            self._value(value.func, value.args, *sorted(value.keywords.items()))
+            self._value((value.func, value.args, *sorted(value.keywords.items())), detail)
         elif kind is MethodType:
-            self._value(value.__func__, value.__self__)
+            self._value(value.__func__, detail)
+            # The instance of a cached method is an argument, and may be another for each row.
+            is_argument = self._is_live and value is self._root
+            self._value(value.__self__, _Detail.PRIVATE if is_argument else detail)
         elif kind is FunctionType:
-            self._function(value)
+            self._function(value, min(detail, _Detail.ALL))
         elif issubclass(kind, type):
-            self._class(value)
+            self._class(value, detail)
         elif not issubclass(kind, ModuleType):
-            self._value(inspect.getattr_static(value, "__wrapped__", kind))
-            self._state(value)
+            self._value(inspect.getattr_static(value, "__wrapped__", kind), detail)
+            self._contents(value, detail)
 
-    def _class(self, kind: type) -> None:
-        self.parts.append(kind.__qualname__)
+    def _class(self, kind: type, detail: _Detail) -> None:
         module = sys.modules.get(kind.__module__)
-        self._attribute(module, kind.__name__)
-        if self._with_globals and _is_users_module(module):
-            self._variables += [(n, v) for n, v in list(vars(kind).items()) if n[:2] != "__"]
+        if detail >= _Detail.ALL:
+            self.parts.append(kind.__qualname__)
+        if is_users_module(module):
+            self._global(vars(module), kind.__name__)
+            named = [(name, each) for name, each in list(vars(kind).items()) if name[:2] != "__"]
+            self._variables += [(name, each, self._of_globals) for name, each in named]
 
-    def _state(self, value: Any) -> None:
-        """Of data and settings. A library's client keeps connections, which mean nothing."""
-        kind = type(value)
-        if issubclass(kind, dict | list):
-            self._value(*(value.items() if issubclass(kind, dict) else value))
-        elif issubclass(kind, PurePath):
-            self._value(str(value))
-        elif issubclass(kind, Enum | set | frozenset):
-            self.parts.append(value)
-        elif (fields := fields_of(value)) is not None:
-            self._variables += fields.items()
-        elif kind is SimpleNamespace or _is_users_module(sys.modules.get(kind.__module__)):
-            self._variables += list(getattr(value, "__dict__", {}).items())
-        elif self._with_globals and f"{kind.__module__}.{kind.__name__}" in TEXT_FORMS:
-            self.parts.append(value)
-        elif self._with_globals:  # A library's template has its text, or the code made of it.
-            self._variables += [
-                (name, each)
-                for name, each in list(getattr(value, "__dict__", {}).items())
-                if name[0] != "_" and (type(each) is FunctionType or is_plain(each))
-            ]
+    def _contents(self, value: Any, detail: _Detail) -> None:
+        with suppress(Exception):  # A proxy or a property may raise.
+            if contents.is_bulk(value):
+                if detail >= _Detail.ALL and (
+                    self._is_live or contents.is_array(value) or is_plain(value)
+                ):
+                    self.parts.append(self._bulk_hash(value))
+            elif (items := contents.items_of(value)) is not None:
+                self.parts += [len(items)] * (detail >= _Detail.ALL)
+                for each in items:
+                    self._value(each, detail)
+            elif contents.is_text_like(value):
+                self.parts += [value] * (self._is_live and detail >= _Detail.ALL)
+            elif contents.is_data(value):
+                self._attributes(value, detail)
+            elif detail is _Detail.PRIVATE and not contents.is_plumbing(value):
+                self.parts.append(contents.bulk_hash(value))
+            else:
+                self._attributes(value, min(detail, self._of_globals))
 
-    def _function(self, function: FunctionType) -> None:
+    def _attributes(self, value: Any, detail: _Detail) -> None:
+        self._variables += [(*each, detail) for each in contents.attributes_of(value).items()]
+
+    def _bulk_hash(self, value: Any) -> str:
+        key, known = (id(value), sys.getsizeof(value)), self._bulk_hashes
+        if not (entry := known.get(key)):
+            if len(known) >= MAX_BULK_HASHES:
+                known.clear()
+            entry = known[key] = value, contents.bulk_hash(value)
+        return entry[1]
+
+    def _function(self, function: FunctionType, detail: _Detail) -> None:
         code = function.__code__
         source = self._source_of(code.co_filename) if is_users_file(code.co_filename) else None
         if source is None:
@@ -158,52 +187,55 @@ class _Walk:
         elif nodes := source.definitions_of(code):
             for node in nodes:
                 self._once(self._code, node, source, function.__globals__)
-        else:  # Typed at a prompt.
+        else:  # Typed at a prompt, or compiled from a template.
             self.parts.append(_bytecode(code))
-        if self._with_globals:
-            self._value(function.__defaults__, *(function.__kwdefaults__ or {}).values())
+        if source:
+            self._value((function.__defaults__, function.__kwdefaults__), self._of_globals)
         for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
             with suppress(ValueError):  # The variable is not assigned yet.
                 value = cell.cell_contents
-                # What a library's decorator holds is mostly its own bookkeeping.
+                # Of a library's decorator, the arguments count, but not its caches and queues.
                 is_fixed = callable(value) or type(value) in IMMUTABLE or type(value) is tuple
-                if source or is_fixed or self._with_globals:
-                    self._variables.append((name, value))
+                self._variables.append(
+                    (name, value, detail if source or is_fixed else _Detail.CODE)
+                )
 
     def _code(self, node: ast.AST, source: Source, namespace: Namespace) -> None:
         code = source.read(node, namespace)
         self.parts.append(code.text)
-        self._changed |= code.changed
-        self._rebound |= code.rebound
-        for reference in code.references:
-            if isinstance(reference, ast.Name):
-                self._global(namespace, reference.id)
-            else:
-                self._attribute(lookup(reference.value, namespace), reference.attr)
+        self.lines.append(Lines(namespace.get("__file__", ""), code.lines, code.may_keep))
+        self._uses.add(code.uses)
+        for name in code.names:
+            self._global(namespace, name)
+        for attribute in code.attributes:
+            self._member(lookup(attribute.value, namespace), attribute.attr)
+        for whole in code.used_whole:  # As in `getattr(prompts, version)`.
+            if is_users_module(module := lookup(whole, namespace)):
+                for name in [name for name in vars(module) if name[:2] != "__"]:
+                    self._member(module, name)
         # What a function imports is not loaded until it runs, so the whole file counts.
         for name in code.imports:
             for file, package in users_files_for(name, namespace.get("__package__")):
                 late = self._source_of(file)
-                self._once(self._code, late.tree, late, {"__package__": package})
-        if self._with_globals:
+                self._once(self._code, late.tree, late, {"__package__": package, "__file__": file})
+        if self._is_live:
             for name in code.strings:
                 if name.isidentifier() and name in os.environ:
-                    self._value(name, os.environ[name])
+                    self._value((name, os.environ[name]), _Detail.ALL)
 
-    def _attribute(self, module: Any, name: str) -> None:
-        if _is_users_module(module):
+    def _member(self, module: Any, name: str) -> None:
+        if is_users_module(module):
             self._global(vars(module), name)
 
     def _global(self, namespace: Namespace, name: str) -> None:
-        if name not in namespace:
+        if name not in namespace or name in ("__file__", "__package__"):
             return
-        value = namespace[name]
-        # Prose is a prompt, wherever it was read from. A key, a path or a switch is one word.
-        is_prose = type(value) is str and len(value.split(maxsplit=2)) > 1
-        if self._with_globals or is_prose or callable(value):
-            self._variables.append((name, value))
+        self._variables.append((name, namespace[name], self._of_globals))
         source = self._source_of(namespace.get("__file__") or "")
+        is_library = type(namespace[name]) is ModuleType and not is_users_module(namespace[name])
         for statement in source.bindings.get(name, ()):
+            if is_library and isinstance(statement, ast.Expr):
+                continue  # `asyncio.run(main())` does not make asyncio what it is.
             if not isinstance(statement, ast.ImportFrom):
                 self._once(self._code, statement, source, namespace)
                 continue
@@ -215,17 +247,11 @@ class _Walk:
         with suppress(ImportError):  # A relative import that was tried, and had a fallback.
             relative = "." * statement.level + (statement.module or "")
             origin = resolve_name(relative, namespace.get("__package__"))
-            self._attribute(sys.modules.get(origin), alias.name)
+            self._member(sys.modules.get(origin), alias.name)
 
 
-def _is_users_module(module: Any) -> bool:
-    file = issubclass(type(module), ModuleType) and vars(module).get("__file__")
-    return bool(file) and is_users_file(file)
-
-
-def _is_path(text: str) -> bool:
-    """One that differs between checkouts. A prompt may begin with a slash too."""
-    return os.path.isabs(text) and text.count(os.sep) > 1 and "\n" not in text
+def _is_prose(value: Any) -> bool:
+    return type(value) is str and len(value.split(maxsplit=2)) > 1
 
 
 def _bytecode(code: CodeType) -> list[Any]:

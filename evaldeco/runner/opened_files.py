@@ -1,119 +1,159 @@
-"""The user's files that a trial opens, such as a prompt that a task or cached function reads."""
+"""Which of the user's files are opened, such as a prompt, and by which lines of their code."""
 
-import math
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
+from types import FrameType
+from typing import Any, NamedTuple
 
-from xxhash import xxh3_64
+from xxhash import xxh3_64_hexdigest
 
 from evaldeco.dsl.scope import TrialScope, current_scope
-from evaldeco.runner.failures import is_users_file
+from evaldeco.runner.failures import is_installed_file, is_users_file
+
+MAX_FILES = 100
+"""For one place in the code. It has more only if it reads a file for each row."""
+MAX_HASHED_BYTES = 10_000_000
 
 _CODE = (".py", ".pyc")
 _SYSTEM = ("/dev/", "/etc/", "/proc/", "/sys/")
 
-MAX_TASK_FILES = 100
-MAX_TASK_FILE_BYTES = 10_000_000
+
+class Lines(NamedTuple):
+    file: str
+    numbers: range
+    may_keep: bool
+    """When called, they may keep what they read for other calls."""
 
 
-class TaskFiles:
-    """The project's files that one eval's task reads and never writes: in effect, its code."""
-
-    def __init__(self, root: Path, on_change: Callable[[dict[str, str]], None]) -> None:
-        """`on_change` gets each file's hash by its path from the root, on any thread."""
-        self._root, self._on_change = os.path.join(root, ""), on_change
-        self._hashes: dict[str, str] = {}
-        self._seen: set[str] = set()
-        self._lock = threading.RLock()
-
-    def opened(self, path: str, for_writing: bool) -> None:
-        if (name := path.removeprefix(self._root)) == path:
-            return
-        with outside_the_trial(), self._lock:
-            is_new = name not in self._seen and len(self._seen) < MAX_TASK_FILES
-            if is_new:
-                self._seen.add(name)
-            if for_writing:
-                if self._hashes.pop(name, None):
-                    self._on_change(dict(self._hashes))
-            elif is_new and (content := content_hash(path, MAX_TASK_FILE_BYTES)):
-                self._hashes[name] = content
-                self._on_change(dict(self._hashes))
+class _Frame(NamedTuple):
+    file: str
+    line: int
+    is_import: bool
 
 
-_task_files: ContextVar[TaskFiles | None] = ContextVar("evaldeco_task_files", default=None)
+_ANY_CODE: tuple[_Frame, ...] = ()
+_reads: dict[tuple[_Frame, ...], dict[str, str | None]] = {}
+"""By the user's frames that led to it, each file's hash when it was read."""
+_written: set[str] = set()
+_project = ""
+
+on_task_open: ContextVar[Callable[[str, bool], None] | None] = ContextVar("on_open", default=None)
+"""Is told of each file that a task opens, and whether for writing."""
+_is_own_work = ContextVar("own_work", default=False)
 
 
-def note_task_files(root: Path, on_change: Callable[[dict[str, str]], None]) -> None:
-    """For the trials that start from this context."""
-    _listen()
-    _task_files.set(TaskFiles(root, on_change))
+def name_paths_from(project: Path) -> None:
+    """So that what is known of a file holds in another checkout too."""
+    global _project
+    _project = os.path.join(os.path.realpath(project), "")
 
 
-def files_opened_by(scope: TrialScope) -> list[tuple[str, bool]]:
-    """A list that grows from now on."""
-    _listen()
-    opened: list[tuple[str, bool]] = vars(scope).setdefault("files_opened", [])
-    return opened
+@cache
+def listen() -> None:
+    """From now on, since an audit hook cannot be removed."""
+    sys.addaudithook(_hear)
+
+
+def is_project_source(path: str) -> bool:
+    """A .env file is not: it is the environment, and differs between checkouts."""
+    return not os.path.isabs(path) and ".env" not in os.path.basename(path)
+
+
+def was_written(path: str) -> bool:
+    return path in _written
+
+
+def files_kept_by(code: Sequence[Lines], at_import: bool = False) -> set[tuple[str, str]]:
+    """The files that the code may have read once and still holds, each with its hash then."""
+
+    def keeps(frame: _Frame) -> bool:
+        return any(
+            frame.file == file and frame.line in numbers and (may_keep or frame.is_import)
+            for file, numbers, may_keep in code
+        )
+
+    return {
+        (path, hash)
+        for frames, files in list(_reads.items())
+        if not at_import or any(frame.is_import for frame in frames)
+        if frames == _ANY_CODE or any(map(keeps, frames))
+        for path, hash in list(files.items())
+        if hash and path not in _written
+    }
+
+
+def note_opened(scope: TrialScope, path: str, for_writing: bool = False) -> None:
+    if scope.files_read is not None and not for_writing:
+        scope.files_read.append((path, content_hash(path)))
+    if (tell := on_task_open.get()) and (for_writing or not scope.scoring):
+        tell(path, for_writing)
 
 
 @contextmanager
-def outside_the_trial() -> Iterator[None]:
-    """For the files that evaldeco itself opens."""
-    token = current_scope.set(None)
+def own_work() -> Iterator[None]:
+    """The files that evaldeco itself opens meanwhile are not heard of."""
+    token = _is_own_work.set(True)
     try:
         yield
     finally:
-        current_scope.reset(token)
+        _is_own_work.reset(token)
 
 
-def content_hash(path: str, max_bytes: float = math.inf) -> str | None:
-    """None for what is not a file that can be read."""
+def content_hash(path: str) -> str | None:
+    """None for what is not a file that can be read. A large one goes by its size and time."""
+    path = os.path.join(_project, path)
     try:
         status = os.stat(path)
+        if status.st_size > MAX_HASHED_BYTES:
+            return f"{status.st_size}@{status.st_mtime_ns}"
         version = status.st_mtime_ns, status.st_ctime_ns, status.st_size
-        return (
-            _hash(path, version) if os.path.isfile(path) and status.st_size <= max_bytes else None
-        )
-    except OSError:
+        return _hash(path, version) if os.path.isfile(path) else None
+    except (OSError, ValueError):
         return None
 
 
 @lru_cache(maxsize=4096)
 def _hash(path: str, version: object) -> str:
-    digest = xxh3_64()
-    with open(path, "rb") as file:
-        while chunk := file.read(2**20):
-            digest.update(chunk)
-    return digest.hexdigest()
-
-
-@cache
-def _listen() -> None:
-    sys.addaudithook(_hear)
-
-
-def note_opened(scope: TrialScope, path: str, for_writing: bool = False) -> None:
-    if scope.files_opened is not None:
-        scope.files_opened.append((path, for_writing))
-    if (task_files := _task_files.get()) and (for_writing or not scope.scoring):
-        task_files.opened(path, for_writing)
+    with own_work(), open(path, "rb") as file:
+        return xxh3_64_hexdigest(file.read().replace(b"\r\n", b"\n"))  # Git may change line ends.
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or not (scope := current_scope.get()):
+    if event != "open" or isinstance(arguments[0], int) or _is_own_work.get():
         return
-    name, _, flags = arguments
-    if not isinstance(name, int):
-        path = os.path.abspath(os.fsdecode(name))
-        if is_users_file(path) and not (
-            "__pycache__" in path or path.endswith(_CODE) or path.startswith(_SYSTEM)
+    name = os.fsdecode(arguments[0])
+    if name.endswith(_CODE) or "__pycache__" in name:
+        return
+    path = os.path.realpath(name)
+    if not is_users_file(path) or path.startswith(_SYSTEM):
+        return
+    path, scope = path.removeprefix(_project), current_scope.get()
+    if for_writing := bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)):
+        _written.add(path)
+    else:
+        for frames in _keepers(
+            sys._getframe(1), in_a_trial=bool(scope) and is_project_source(path)
         ):
-            note_opened(scope, path, bool(flags & (os.O_WRONLY | os.O_RDWR)))
+            files = _reads.setdefault(frames, {})
+            if len(files) < MAX_FILES or path in files:
+                files[path] = content_hash(path)
+    if scope:
+        note_opened(scope, path, for_writing)
+
+
+def _keepers(frame: FrameType | None, in_a_trial: bool) -> list[tuple[_Frame, ...]]:
+    """The user's frames up to the nearest import. A library may keep a file for any caller."""
+    frames, by_a_library = list[_Frame](), False
+    while frame:
+        file, is_import = frame.f_code.co_filename, frame.f_code.co_name == "<module>"
+        if is_users_file(file):
+            frames.append(_Frame(frame.f_globals.get("__file__", ""), frame.f_lineno, is_import))
+        elif not frames and is_installed_file(file):
+            by_a_library = True
+        frame = None if is_import else frame.f_back
+    return [tuple(frames)] * bool(frames) + [_ANY_CODE] * (by_a_library and in_a_trial)

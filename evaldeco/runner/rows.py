@@ -37,7 +37,7 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
     task, position = plan.task, 0
     for dataset in plan.case.datasets:
         first = position
-        rows = read_rows(dataset, task.parameters, wait, task.signature.return_annotation)
+        rows = read_rows(dataset, task.parameters, wait, task.output_type)
         for input, expected, given_id, metadata in rows:
             if position == 0:
                 task.arguments(input)  # A signature that cannot work is one early message.

@@ -10,25 +10,25 @@ from itertools import takewhile
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
+from evaldeco.runner.variables import Function, Uses, changed_by
+
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Namespace = dict[str, Any]
-
-_CHANGING_METHODS = {
-    *("add", "append", "appendleft", "clear", "discard", "extend", "insert"),
-    *("pop", "popitem", "popleft", "remove", "setdefault", "update"),
-}
 
 
 class Code(NamedTuple):
     text: str
-    references: list[ast.Name | ast.Attribute]
+    lines: range
+    names: list[str]
+    attributes: list[ast.Attribute]
+    used_whole: list[ast.Name | ast.Attribute]
+    """The references that are not just the start of a longer dotted name."""
     strings: list[str]
     imports: list[str]
     """The modules that its import statements may load, with their leading dots."""
-    rebound: set[str]
-    """Its `global` names."""
-    changed: set[str]
-    """The names and attributes whose values it changes when called, such as a counter's."""
+    uses: Uses
+    may_keep: bool
+    """It is a class, or it remembers something from one call to the next."""
 
 
 class Source:
@@ -64,24 +64,41 @@ class Source:
             if isinstance(bare, Definition):
                 # Stacked datasets and scorers are no part of the function's own behaviour.
                 bare.decorator_list = [d for d in bare.decorator_list if not _is_ours(d, namespace)]
-            nodes = list(ast.walk(bare))
-            self._read[node] = Code(
-                ast.unparse(bare),
-                [each for each in nodes if isinstance(each, ast.Name | ast.Attribute)],
-                [n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str],
-                [name for each in nodes for name in _modules_imported(each)],
-                {name for each in nodes if isinstance(each, ast.Global) for name in each.names},
-                {name for each in nodes if _runs_later(each) for name in _names_changed(each)},
-            )
+            self._read[node] = _code_of(bare)
         return self._read[node]
 
 
 parsed = functools.lru_cache(maxsize=1024)(Source)
 
 
+def _code_of(node: ast.AST) -> Code:
+    nodes = list(ast.walk(node))
+    references = [each for each in nodes if isinstance(each, ast.Name | ast.Attribute)]
+    attributes = [each for each in references if isinstance(each, ast.Attribute)]
+    owners = {each.value for each in attributes}
+    numbers = [each.lineno for each in nodes if isinstance(each, ast.stmt | ast.expr)] or [0]
+    loaded = [
+        each.id for each in nodes if isinstance(each, ast.Name) and type(each.ctx) is ast.Load
+    ]
+    parameters = {each.arg for each in node.args.args} if isinstance(node, Function) else set()
+    uses = Uses(nodes)
+    decorators = " ".join(map(ast.unparse, getattr(node, "decorator_list", ())))
+    return Code(
+        text=ast.unparse(node),
+        lines=range(min(numbers), max(numbers) + 1),
+        names=[name for name in dict.fromkeys(loaded) if name not in parameters],
+        attributes=attributes,
+        used_whole=[each for each in references if each not in owners],
+        strings=[n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str],
+        imports=[name for each in nodes for name in _modules_imported(each)],
+        uses=uses,
+        may_keep=isinstance(node, ast.ClassDef) or bool(uses.changed) or "cache" in decorators,
+    )
+
+
 def _top_level(block: ast.AST) -> Iterator[ast.stmt]:
     for node in ast.iter_child_nodes(block):
-        if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With):
+        if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With | ast.For):
             yield from _top_level(node)
         elif isinstance(node, ast.stmt):
             yield node
@@ -92,12 +109,17 @@ def _names_bound(statement: ast.stmt) -> list[str]:
         return [statement.name]
     if isinstance(statement, ast.ImportFrom):
         return [alias.asname or alias.name for alias in statement.names]
-    targets: list[ast.expr] = []
-    if isinstance(statement, ast.Assign):
-        targets = statement.targets
-    elif isinstance(statement, ast.AnnAssign | ast.AugAssign):
-        targets = [statement.target]
-    return [node.id for each in targets for node in ast.walk(each) if isinstance(node, ast.Name)]
+    # A statement such as `TOOLS.append(tool)` is part of what defines `TOOLS`.
+    targets = changed_by(statement)
+    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
+        targets = [statement.value.func]
+    return [name for each in targets if (name := _first_name(each))]
+
+
+def _first_name(node: ast.expr) -> str | None:
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Starred):
+        node = node.value
+    return node.id if isinstance(node, ast.Name) else None
 
 
 def _modules_imported(node: ast.AST) -> list[str]:
@@ -105,28 +127,6 @@ def _modules_imported(node: ast.AST) -> list[str]:
         origin = "." * node.level + (node.module or "")
         return [origin, *(origin + "." * bool(node.module) + each.name for each in node.names)]
     return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-
-
-def _runs_later(node: ast.AST) -> bool:
-    is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
-    return is_function and getattr(node, "name", "") not in ("__init__", "__post_init__")
-
-
-def _names_changed(function: ast.AST) -> Iterator[str]:
-    for node in ast.walk(function):
-        if isinstance(node, ast.Global | ast.Nonlocal):
-            yield from node.names
-        elif isinstance(node, ast.Attribute | ast.Subscript) and type(node.ctx) is not ast.Load:
-            yield _holder(node)
-        elif isinstance(node, ast.Attribute) and node.attr in _CHANGING_METHODS:
-            yield _holder(node.value)
-
-
-def _holder(node: ast.expr) -> str:
-    """The `calls` of `self.calls[model]`."""
-    while isinstance(node, ast.Subscript):
-        node = node.value
-    return node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
 
 
 def _first_line(node: ast.stmt | ast.expr) -> int:

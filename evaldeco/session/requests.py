@@ -40,7 +40,6 @@ def run_request(
         collected,
         project.database,
         selection,
-        root=project.root,
         git=git_state(project.root),
         cache=ResultFiles(project.database) if use_cache else None,
         only_ids=only_ids,
@@ -55,7 +54,7 @@ def resume_request(
     request = run_request(project, history, selection, use_cache)
     resumption = Resumption(history, run)
     if not force:
-        resumption.refuse_changed_tasks(request.collected.plans, project.root)
+        resumption.refuse_changed_tasks(request.collected.plans)
     note = None if run.status == "complete" and not _has_errors(run) else run.note
     return replace(
         request, collected=_noting_gone(request.collected, run), resume=resumption, note=note

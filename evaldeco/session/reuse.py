@@ -1,7 +1,6 @@
 """Earlier runs' work, carried into a new run by `--resume` and `rescore`."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -28,11 +27,11 @@ class Resumption:
             if earlier := history.by_id(earlier.origin.run_id):
                 self._sources.append(history.data(earlier))
 
-    def refuse_changed_tasks(self, plans: Sequence[Plan], root: Path) -> None:
+    def refuse_changed_tasks(self, plans: Sequence[Plan]) -> None:
         for plan in plans:
             # The newest run that has the eval: an older one's difference was forced through.
             run = next((each.run for each in self._sources if each.run.eval(plan.name)), None)
-            if run and (what := _what_changed(plan, run, root)):
+            if run and (what := _what_changed(plan, run)):
                 raise EvaldecoError(
                     f"{plan.case.place}: {what} has changed since run {run.label}, so resuming "
                     "would mix the outputs of two versions. Start a new run, or add --force."
@@ -58,11 +57,11 @@ class Resumption:
                     yield Job(row, number)
 
 
-def _what_changed(plan: Plan, run: Run, root: Path) -> str | None:
+def _what_changed(plan: Plan, run: Run) -> str | None:
     if run.eval_named(plan.name).definition.task_fingerprint != plan.definition.task_fingerprint:
         return f"the code of task {plan.name!r}"
     for name, content in run.task_files.get(plan.name, {}).items():
-        if content_hash(str(root / name)) != content:
+        if content_hash(name) != content:
             return f"{name}, which task {plan.name!r} reads,"
     return None
 

@@ -14,16 +14,16 @@ from msgspec.structs import replace
 from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.runs import GitState, LoadError, Origin, Run, Selection
 from evaldeco.records.source import RunData, RunInMemory
-from evaldeco.records.values import encodable
 from evaldeco.runner.backend import Backend, Executor
 from evaldeco.runner.caching import CallCache
 from evaldeco.runner.collection import Collected
 from evaldeco.runner.failures import load_error_from
 from evaldeco.runner.feed import Feed
 from evaldeco.runner.lanes import Lanes
-from evaldeco.runner.opened_files import note_task_files
+from evaldeco.runner.opened_files import on_task_open
 from evaldeco.runner.plan import Plan
 from evaldeco.runner.rows import LiveRow, rows_of
+from evaldeco.runner.task_files import TaskFiles
 from evaldeco.runner.tracing import capturing
 from evaldeco.runner.trial import Job, awaited
 from evaldeco.session.filters import count_rows, filter_text, filtered
@@ -41,8 +41,6 @@ class RunRequest(Struct, frozen=True):
     database: Path | None
     """None stores nothing, and keeps the rows in memory."""
     selection: Selection = field(default_factory=Selection)
-    root: Path | None = None
-    """The project's, for a run that can be resumed."""
     note: str | None = None
     git: GitState | None = None
     cache: ResultFiles | None = None
@@ -176,8 +174,8 @@ class Session:
         # Anew for each eval, whose task may set a global that a cached function reads.
         cache = CallCache(self.request.cache) if self.request.cache else None
         self.request.collected.enter(plan)
-        if self.request.root:
-            note_task_files(self.request.root, lambda read: self._keep_task_files(plan.name, read))
+        if self.request.collected.importer:  # Only then can the run be resumed.
+            on_task_open.set(TaskFiles(lambda read: self._keep_task_files(plan.name, read)).opened)
         sink = _EvalSink(self, plan, self._recorder, self._ledgers[plan.name])
         feed: Feed = Feed(self._jobs(plan, sink, asyncio.get_running_loop(), lambda: feed.close()))
         self._executor = self.request.backend(plan, feed, sink, cache)
@@ -197,8 +195,7 @@ class Session:
 
     def _keep_task_files(self, eval_name: str, hashes: dict[str, str]) -> None:
         earlier = self.request.resume.run.task_files if self.request.resume else {}
-        storable = {name: each for name, each in hashes.items() if encodable(name) == name}
-        self._task_files = self._task_files | {eval_name: earlier.get(eval_name, {}) | storable}
+        self._task_files = self._task_files | {eval_name: earlier.get(eval_name, {}) | hashes}
         self._recorder.change(task_files=self._task_files)
 
     def _jobs(

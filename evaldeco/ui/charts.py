@@ -54,12 +54,7 @@ class Chart:
 
     @property
     def _whole(self) -> list[Point]:
-        return [point for point in self.points if is_whole(point.run)]
-
-
-def is_whole(run: Run) -> bool:
-    """A score over some of the rows is marked, and no part of a trend."""
-    return run.status == "complete" and not run.partial
+        return [point for point in self.points if point.run.is_whole]
 
 
 def score_chart(runs: Sequence[Run], eval_name: str, scorer: str) -> Chart | None:
@@ -72,7 +67,7 @@ def score_chart(runs: Sequence[Run], eval_name: str, scorer: str) -> Chart | Non
     ]
     if not scored:
         return None
-    trend = [bounds for at, _, _, bounds in scored if is_whole(runs[at])]
+    trend = [bounds for at, _, _, bounds in scored if runs[at].is_whole]
     ticks = _ticks([mean for _, _, mean, _ in scored] + [end for ends in trend for end in ends])
 
     def y(score: float) -> float:

@@ -6,7 +6,7 @@ from evaldeco.analysis.compare import EvalChange
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.store import browsing
-from evaldeco.ui.charts import is_whole, score_chart, sparkline
+from evaldeco.ui.charts import score_chart, sparkline
 from evaldeco.ui.visit import Visit
 
 RUNS_LISTED = 20
@@ -54,7 +54,7 @@ def _eval_lines(recent: list[Run], changes: list[EvalChange]) -> list[EvalLine]:
     for run in recent:
         for record in run.evals:
             if record.name not in lines:
-                past = (each.eval(record.name) for each in reversed(recent) if is_whole(each))
+                past = (each.eval(record.name) for each in reversed(recent) if each.is_whole)
                 scores = [e.totals.score for e in past if e and e.totals.score is not None]
                 lines[record.name] = EvalLine(
                     record, run, by_name.get(record.name), sparkline(scores)

@@ -26,7 +26,7 @@ def run(visit: Visit, ref: str) -> dict[str, Any]:
         "baseline": baseline,
         "choices": visit.run_choices(),
         "comparison": comparison,
-        "changes": {change.after.name: change for change in comparison.evals} if comparison else {},
+        "changes": comparison.by_eval if comparison else {},
         "record": record,
         **(_table(visit, run, record, baseline) if record else {}),
     }

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from evaldeco.analysis.compare import EvalChange, compare_runs
+from evaldeco.analysis.grading import has_error
 from evaldeco.analysis.row_index import RowIndex, index_rows
 from evaldeco.dsl.options import Gate
 from evaldeco.records.runs import EvalRecord
@@ -35,7 +36,7 @@ def html_chunks(
     if baseline is None and (version := history.version_before(data.run.run_id)):
         baseline = history.data(version)
     comparison = compare_runs(baseline, data, gate) if baseline else None
-    changes = {change.after.name: change for change in comparison.evals} if comparison else {}
+    changes = comparison.by_eval if comparison else {}
     report = _Report(data, baseline)
     styles = "".join((WEB / "static" / name).read_text("utf-8") for name in STYLESHEETS)
     for text in report.templates.get_template("report.html").generate(
@@ -73,7 +74,7 @@ class _Report:
 
     def _index(self, record: EvalRecord, change: EvalChange | None) -> RowIndex:
         facts = (
-            (row.position, scores_json(row), any(t.error or t.scorer_errors for t in row.trials), 0)
+            (row.position, scores_json(row), has_error(row), 0)
             for row in self._data.results(record.name)
         )
         return RowIndex(index_rows(record.definition.scorers, facts), change)

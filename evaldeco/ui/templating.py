@@ -12,7 +12,7 @@ from evaldeco.reports.diff_report import caveats
 from evaldeco.reports.document import visible
 from evaldeco.resources import shipped_folder
 from evaldeco.store.browsing import RunName
-from evaldeco.ui import charts, links, traces, values, verdicts
+from evaldeco.ui import links, traces, values, verdicts
 
 WEB = shipped_folder("web")
 STYLESHEETS = ("base.css", "layout.css", "controls.css", "values.css", "charts.css")
@@ -58,7 +58,6 @@ def environment(*, standalone: bool) -> Environment:
         "reason": verdicts.reason,
         "gravest": verdicts.gravest,
         "row_counts": verdicts.row_counts,
-        "is_whole": charts.is_whole,
         "trace_view": traces.trace_view,
     }
     return templates

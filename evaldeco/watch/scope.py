@@ -7,7 +7,7 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
-from evaldeco.config import find_project
+from evaldeco.config import CONFIG_FILES, find_project
 from evaldeco.errors import EvaldecoError
 from evaldeco.runner.discovery import EVAL_SUFFIX, project_files
 from evaldeco.watch.journal import Footprint
@@ -18,14 +18,13 @@ MAX_INPUT_BYTES = 256 * 2**20
 MAX_OTHER_BYTES = 2**20
 """A larger file is not compared by content, so any save of it is a change."""
 
-_CONFIGS = ("evaldeco.config.json", "evaldeco.config.py", "pyproject.toml")
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/lib/", "/usr/share/")
 
 Snapshot = dict[str, Version]
 
 
 def declares_evals(path: str) -> bool:
-    return path.endswith(EVAL_SUFFIX) or os.path.basename(path) in _CONFIGS
+    return path.endswith(EVAL_SUFFIX) or os.path.basename(path) in CONFIG_FILES
 
 
 class Scope:

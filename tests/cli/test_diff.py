@@ -297,3 +297,10 @@ def test_a_run_of_only_the_failed_rows_cannot_pass_the_gate(project, run):
     run("--note", "v", answers={"a": "wrong"})
     run("--failed", "v", answers={"b": "wrong"})
     assert "already fallen short" in project.cli("diff", "v", exit=2).stderr
+
+
+def test_the_noise_gate_says_when_it_had_too_few_rows_to_fail(project, run):
+    run("--note", "v")
+    run(answers={"a": "", "b": ""})
+    report = project.cli("diff", "v", "--gate", "noise", "--format", "table").stdout
+    assert "Rows broke, but there are too few to tell" in report

@@ -50,3 +50,20 @@ def test_a_strategy_gives_the_same_rows_after_the_app_is_edited(project):
         project.cli("run", env={"PYTHONHASHSEED": hash_seed})
         runs.append([row["input"] for row in project.results()])
     assert len(runs[0]) == 200 and runs[0] == runs[1]
+
+
+def test_the_answer_to_a_stream_of_text_stays_text(project):
+    project.write("rows.csv", 'input,expected\nq,"[1, 2]"\n')
+    project.write(
+        "a.eval.py",
+        """
+        from collections.abc import Iterable
+        from evaldeco import eval_case
+        from evaldeco.scorers import exact_match
+
+        @eval_case(data="rows.csv", scorers=exact_match)
+        def stream(text) -> Iterable[str]:
+            yield from ["[1,", " 2]"]
+        """,
+    )
+    assert project.json("run", "--json")["score"] == 1

@@ -1,7 +1,5 @@
-"""A run's rows for other tools: CSV for spreadsheets and JUnit XML for CI."""
+"""A run as JUnit XML, with a test for each row."""
 
-import csv
-import io
 from collections.abc import Iterator
 from html import escape
 
@@ -13,47 +11,7 @@ from evaldeco.reports.document import one_line, visible
 from evaldeco.reports.shapes import row_shape
 from evaldeco.reports.wording import cut_middle, score_text, value_text
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
-_JUNIT_TEXT_LENGTH = 4000
-
-
-def csv_lines(data: RunData) -> Iterator[bytes]:
-    """A line for each row. The byte order mark tells Excel that it is UTF-8."""
-    run = data.run
-    scorers = list(dict.fromkeys(name for record in run.evals for name in record.totals.stats))
-    caveat = ", ".join(filter(None, [run.status, run.partial and f"partial: {run.partial}"]))
-    buffer = io.StringIO()
-    writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
-
-    def line(*cells: str | float | None) -> bytes:
-        buffer.seek(0)
-        buffer.truncate()
-        writer.writerow([_inert(cell) if isinstance(cell, str) else cell for cell in cells])
-        return buffer.getvalue().encode()
-
-    columns = ["input", "expected", "output", "metadata", "error", "duration_ms", "run"]
-    yield "\ufeff".encode() + line(
-        "eval", "id", "status", *(f"score:{s}" for s in scorers), *columns
-    )
-    for record in run.evals:
-        for row in data.results(record.name):
-            shape = row_shape(record.definition.scorers, row)
-            yield line(
-                record.name,
-                row.id,
-                shape["status"],
-                *(shape["scores"].get(name, {}).get("score") for name in scorers),
-                *map(value_text, (row.input, row.expected, shape["output"], row.metadata)),
-                shape["error"],
-                shape["duration_ms"],
-                f"{run.run_id} ({caveat})",
-            )
-
-
-def _inert(cell: str) -> str:
-    """A spreadsheet shows a cell that begins with an apostrophe as text."""
-    is_formula = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r"))
-    return f"'{cell}" if is_formula else cell
+_TEXT_LENGTH = 4000
 
 
 def junit_lines(data: RunData) -> Iterator[bytes]:
@@ -119,7 +77,7 @@ def _case(suite: str, name: str, duration_ms: float, body: str) -> bytes:
 
 
 def _problem(tag: str, message: str, text: str = "") -> str:
-    text = escape(visible(cut_middle(text, _JUNIT_TEXT_LENGTH)))
+    text = escape(visible(cut_middle(text, _TEXT_LENGTH)))
     return f"<{tag} message={_quoted(message)}>{text}</{tag}>"
 
 

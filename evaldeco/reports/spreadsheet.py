@@ -1,0 +1,50 @@
+"""A run as CSV, whose cells never become formulas."""
+
+import csv
+import io
+from collections.abc import Iterator
+
+from evaldeco.records.source import RunData
+from evaldeco.reports.shapes import row_shape
+from evaldeco.reports.wording import value_text
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
+
+
+def csv_lines(data: RunData) -> Iterator[bytes]:
+    """A line for each row. The byte order mark tells Excel that it is UTF-8."""
+    run = data.run
+    scorers = list(dict.fromkeys(name for record in run.evals for name in record.totals.stats))
+    caveat = ", ".join(filter(None, [run.status, run.partial and f"partial: {run.partial}"]))
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, quoting=csv.QUOTE_NONNUMERIC)
+
+    def line(*cells: str | float | None) -> bytes:
+        buffer.seek(0)
+        buffer.truncate()
+        writer.writerow([_inert(cell) if isinstance(cell, str) else cell for cell in cells])
+        return buffer.getvalue().encode()
+
+    columns = ["input", "expected", "output", "metadata", "error", "duration_ms", "run"]
+    yield "\ufeff".encode() + line(
+        "eval", "id", "status", *(f"score:{s}" for s in scorers), *columns
+    )
+    for record in run.evals:
+        for row in data.results(record.name):
+            shape = row_shape(record.definition.scorers, row)
+            yield line(
+                record.name,
+                row.id,
+                shape["status"],
+                *(shape["scores"].get(name, {}).get("score") for name in scorers),
+                *map(value_text, (row.input, row.expected, shape["output"], row.metadata)),
+                shape["error"],
+                shape["duration_ms"],
+                f"{run.run_id} ({caveat})",
+            )
+
+
+def _inert(cell: str) -> str:
+    """A spreadsheet shows a cell that begins with an apostrophe as text."""
+    is_formula = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r"))
+    return f"'{cell}" if is_formula else cell
