@@ -30,7 +30,7 @@ class TrialScope:
     trace: "Trace | None" = None
     cache_hits = 0
     cache_keys: set[str] | None = None
-    files_read: list[tuple[str, str | None]] | None = None
+    files_opened: list[tuple[str, str | None]] | None = None
     """Each with the hash of its content, from the trial's first cache miss on."""
 
     def __init__(self, number: int, cache: Cache | None) -> None:

@@ -18,13 +18,13 @@ from evaldeco.dsl.scope import CacheEntry, TrialScope
 from evaldeco.records.values import canonical, is_plain
 from evaldeco.runner.fingerprint import BulkHashes, live_fingerprint
 from evaldeco.runner.opened_files import (
+    WRITTEN,
     Lines,
     content_hash,
     files_kept_by,
     listen,
     note_opened,
     own_work,
-    was_written,
 )
 
 
@@ -40,6 +40,8 @@ class CallCache:
         self.results = results
         self._warned = False
         self._bulk_hashes: BulkHashes = {}
+        self._own_output: set[str] = set()
+        """Files that cached calls write, such as a log. They are no input, even if read back."""
         self._lock = threading.Lock()
 
     @contextmanager
@@ -66,15 +68,16 @@ class CallCache:
             return
 
         listen()
-        read = vars(scope).setdefault("files_read", [])
-        start = len(read)
+        opened = vars(scope).setdefault("files_opened", [])
+        start = len(opened)
         try:
             yield entry
         except BaseException:
             taken.discard(key)  # Or the retry's answer would be kept where no later run looks.
             raise
-        own_files = {(path, content) for path, content in read[start:] if not was_written(path)}
-        self._save(key, (entry.value, own_files | files_kept_by(lines)))
+        files = {*opened[start:], *files_kept_by(lines)}
+        self._own_output.update([path for path, content in files if content == WRITTEN])
+        self._save(key, (entry.value, {each for each in files if each[0] not in self._own_output}))
 
     def _identify(
         self, function: Callable[..., Any], args: Any, kwargs: Any, trial: int

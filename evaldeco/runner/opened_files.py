@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -18,6 +19,8 @@ from evaldeco.runner.failures import is_installed_file, is_users_file
 MAX_FILES = 100
 """For one place in the code. It has more only if it reads a file for each row."""
 MAX_HASHED_BYTES = 10_000_000
+WRITTEN = "written"
+"""Stands for the hash of a file that was opened for writing."""
 
 _CODE = (".py", ".pyc")
 _SYSTEM = ("/dev/", "/etc/", "/proc/", "/sys/")
@@ -39,7 +42,7 @@ class _Frame(NamedTuple):
 _ANY_CODE: tuple[_Frame, ...] = ()
 _reads: dict[tuple[_Frame, ...], dict[str, str | None]] = {}
 """By the user's frames that led to it, each file's hash when it was read."""
-_written: set[str] = set()
+_written_by_trials: set[str] = set()
 _project = ""
 
 on_task_open: ContextVar[Callable[[str, bool], None] | None] = ContextVar("on_open", default=None)
@@ -64,10 +67,6 @@ def is_project_source(path: str) -> bool:
     return not os.path.isabs(path) and ".env" not in os.path.basename(path)
 
 
-def was_written(path: str) -> bool:
-    return path in _written
-
-
 def files_kept_by(code: Sequence[Lines], at_import: bool = False) -> set[tuple[str, str]]:
     """The files that the code may have read once and still holds, each with its hash then."""
 
@@ -83,13 +82,13 @@ def files_kept_by(code: Sequence[Lines], at_import: bool = False) -> set[tuple[s
         if not at_import or any(frame.is_import for frame in frames)
         if frames == _ANY_CODE or any(map(keeps, frames))
         for path, hash in list(files.items())
-        if hash and path not in _written
+        if hash and path not in _written_by_trials
     }
 
 
 def note_opened(scope: TrialScope, path: str, for_writing: bool = False) -> None:
-    if scope.files_read is not None and not for_writing:
-        scope.files_read.append((path, content_hash(path)))
+    if scope.files_opened is not None:
+        scope.files_opened.append((path, WRITTEN if for_writing else content_hash(path)))
     if (tell := on_task_open.get()) and (for_writing or not scope.scoring):
         tell(path, for_writing)
 
@@ -111,7 +110,9 @@ def content_hash(path: str) -> str | None:
         status = os.stat(path)
         if status.st_size > MAX_HASHED_BYTES:
             return f"{status.st_size}@{status.st_mtime_ns}"
-        version = status.st_mtime_ns, status.st_ctime_ns, status.st_size
+        # Two writes within one tick of the file system's clock leave the same times.
+        is_fresh = time.time() - status.st_mtime < 2
+        version = object() if is_fresh else (status.st_mtime_ns, status.st_ctime_ns, status.st_size)
         return _hash(path, version) if os.path.isfile(path) else None
     except (OSError, ValueError):
         return None
@@ -133,21 +134,21 @@ def _hear(event: str, arguments: tuple[Any, ...]) -> None:
     if not is_users_file(path) or path.startswith(_SYSTEM):
         return
     path, scope = path.removeprefix(_project), current_scope.get()
-    if for_writing := bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)):
-        _written.add(path)
-    else:
-        for frames in _keepers(
-            sys._getframe(1), in_a_trial=bool(scope) and is_project_source(path)
-        ):
-            files = _reads.setdefault(frames, {})
+    for_writing = bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
+    if not for_writing:
+        keepers = _keepers(sys._getframe(1), bool(scope) and is_project_source(path))
+        for files in (_reads.setdefault(frames, {}) for frames in keepers):
             if len(files) < MAX_FILES or path in files:
                 files[path] = content_hash(path)
+    elif scope:
+        _written_by_trials.add(path)
     if scope:
         note_opened(scope, path, for_writing)
 
 
-def _keepers(frame: FrameType | None, in_a_trial: bool) -> list[tuple[_Frame, ...]]:
-    """The user's frames up to the nearest import. A library may keep a file for any caller."""
+def _keepers(frame: FrameType | None, may_be_shared: bool) -> list[tuple[_Frame, ...]]:
+    """The user's frames up to the nearest import. A library that reads a file, as a template
+    loader does, may keep it for any caller."""
     frames, by_a_library = list[_Frame](), False
     while frame:
         file, is_import = frame.f_code.co_filename, frame.f_code.co_name == "<module>"
@@ -156,4 +157,4 @@ def _keepers(frame: FrameType | None, in_a_trial: bool) -> list[tuple[_Frame, ..
         elif not frames and is_installed_file(file):
             by_a_library = True
         frame = None if is_import else frame.f_back
-    return [tuple(frames)] * bool(frames) + [_ANY_CODE] * (by_a_library and in_a_trial)
+    return [tuple(frames)] * bool(frames) + [_ANY_CODE] * (by_a_library and may_be_shared)

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 
 from evaldeco.records.values import encodable
-from evaldeco.runner.opened_files import MAX_FILES, content_hash, is_project_source, was_written
+from evaldeco.runner.opened_files import MAX_FILES, content_hash, is_project_source
 
 
 class TaskFiles:
@@ -12,11 +12,13 @@ class TaskFiles:
         """`on_change` gets each file's hash by its path from the root, on any thread."""
         self._on_change = on_change
         self._hashes: dict[str, str] = {}
+        self._written: set[str] = set()
         self._lock = threading.Lock()
 
     def opened(self, path: str, for_writing: bool) -> None:
         with self._lock:
             if for_writing:
+                self._written.add(path)
                 if self._hashes.pop(path, None):
                     self._on_change(dict(self._hashes))
             elif self._is_new(path) and (content := content_hash(path)):
@@ -26,4 +28,4 @@ class TaskFiles:
     def _is_new(self, path: str) -> bool:
         if path in self._hashes or len(self._hashes) >= MAX_FILES:
             return False
-        return is_project_source(path) and not was_written(path) and encodable(path) == path
+        return is_project_source(path) and path not in self._written and encodable(path) == path

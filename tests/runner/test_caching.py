@@ -1,5 +1,8 @@
 """`@cached` never gives a stale answer, and pays once for one that still holds."""
 
+import subprocess
+import sys
+
 import pytest
 
 from tests.evals import write_eval
@@ -310,3 +313,27 @@ def test_editing_one_step_s_prompt_keeps_the_other_step_s_results(project):
         project.write("write.txt", text)
         project.cli("run")
     assert project.lines("calls") == ["find", "write", "write"]
+
+
+def test_a_file_that_the_caller_writes_is_an_input(project):
+    script = project.write(
+        "script.py",
+        """
+        from pathlib import Path
+        from evaldeco import cached, evaluate
+        from evaldeco.scorers import exact_match
+
+        ask = cached(lambda: Path("prompt.txt").read_text() + Path("row.txt").read_text())
+
+        def task(text):
+            Path("row.txt").write_text(text)
+            return ask()
+
+        for prompt in "xyz":
+            Path("prompt.txt").write_text(prompt)
+            rows = [(text, prompt + text) for text in "abc"]
+            print(evaluate("t", task=task, data=rows, scorers=exact_match, concurrency=1).score)
+        """,
+    )
+    printed = subprocess.check_output([sys.executable, script], cwd=project.root, env=project.env)
+    assert printed.split() == [b"1.0"] * 3
