@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import fsum
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, scores_by
 from evaldeco.analysis.pairing import Pairing, pair_rows
@@ -25,7 +26,7 @@ from evaldeco.records.source import RunData
 THRESHOLD = 0.001
 
 
-class RowChange(NamedTuple):
+class RowChange(Struct, frozen=True, gc=False):
     fall: float
     """The sum of the scorers' falls: 0 unless the row broke, and then below 0."""
     rise: float

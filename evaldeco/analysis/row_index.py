@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from evaldeco.analysis.compare import EvalChange
 from evaldeco.analysis.grading import ROUNDING, decode_scores, grade, mean
 from evaldeco.analysis.outcomes import Move, move_between
@@ -20,7 +22,7 @@ RowFacts = tuple[int, str, bool, float]
 """Position, `scores`, whether anything raised, and duration."""
 
 
-class IndexedRow(NamedTuple):
+class IndexedRow(Struct, frozen=True, gc=False):
     position: int
     grade: Grade
     duration_ms: float

@@ -1,6 +1,8 @@
 """Spot promptfoo's assertion syntax in an expected answer, where it would never equal an output."""
 
+import functools
 import re
+from collections.abc import Callable
 from typing import NoReturn
 
 from evaldeco.datasets.records import RowProblem, brief
@@ -23,12 +25,14 @@ _ASSERTION = (
 def is_assertion(expected: object) -> bool:
     if type(expected) is str:
         # Most answers have none of these marks, and looking is quicker than matching.
-        return (":" in expected or "-" in expected or "(" in expected) and _matches(expected)
-    return type(expected) is list and any(type(each) is str and _matches(each) for each in expected)
+        is_marked = ":" in expected or "-" in expected or "(" in expected
+        return is_marked and bool(_matcher()(expected))
+    return type(expected) is list and any(map(_matcher(), (e for e in expected if type(e) is str)))
 
 
-def _matches(text: str) -> bool:
-    return bool(re.match(_ASSERTION, text))  # Compiled on first use, which most runs never reach.
+@functools.cache
+def _matcher() -> Callable[[str], object]:
+    return re.compile(_ASSERTION).match  # On first use, which most runs never reach.
 
 
 def refuse_assertion(expected: object, column: str) -> NoReturn:

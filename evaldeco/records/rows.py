@@ -76,7 +76,7 @@ class RowResult(Struct, omit_defaults=True, gc=False):
         return round(sum([trial.duration_ms for trial in trials]) / len(trials), 2)
 
 
-class RowScores(NamedTuple):
+class RowScores(Struct, frozen=True, gc=False):
     """All that a comparison needs of a row."""
 
     position: int

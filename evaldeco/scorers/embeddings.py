@@ -41,7 +41,7 @@ def _cosine(output: str, expected: str) -> Dialogue:
         raise ScorerError("embed returned only zeros for the expected text.")
     if not any(given):
         return zero("the output's embedding is all zeros")
-    cosine = sum(map(mul, given, wanted)) / (math.hypot(*given) * math.hypot(*wanted))
+    cosine = float(sum(map(mul, given, wanted))) / (math.hypot(*given) * math.hypot(*wanted))
     return Score(min(max(cosine, 0.0), 1.0), {"cosine": cosine})
 
 
@@ -49,7 +49,7 @@ def _vector(embedding: Any) -> list[float]:
     try:
         vector = list(embedding.tolist() if hasattr(embedding, "tolist") else embedding)
         if vector and math.isfinite(sum(vector)):
-            return [float(each) for each in vector]
+            return vector
     except TypeError:
         pass
     raise ScorerError(f"embed must return one vector of finite numbers, not {embedding!r:.80}")

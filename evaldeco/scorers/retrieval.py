@@ -77,6 +77,8 @@ def _gains(expected: Any) -> Gains:
 
 def _id(document: Any) -> str:
     """As text, since a CSV cell holds "7" where the app returns 7."""
+    if type(document) is str:
+        return document
     if isinstance(document, dict) and "id" in document:
         document = document["id"]
     if isinstance(document, dict | list):

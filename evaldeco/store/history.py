@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import starmap
 from pathlib import Path
 from typing import Any
 
@@ -150,7 +151,7 @@ class StoredRun:
 
     def row_scores(self, eval_name: str) -> list[RowScores]:
         found = self._select("position, row_id, digest, scores", eval_name)
-        return list(map(RowScores._make, found))
+        return list(starmap(RowScores, found))
 
     def results(self, eval_name: str) -> Iterator[RowResult]:
         return map(result_from, self._select(RESULT_COLUMNS, eval_name))
