@@ -26,8 +26,8 @@ BACKLOG_ROWS = 2000
 
 # A write lets go of the GIL some 30 times. Were each thread that computes to keep it for Python's
 # usual 5 ms, a trial would take a second to reach the disk.
-TURN_WHILE_WRITING = 0.0002
-TURN_BETWEEN_WRITES = 0.001
+TURN_WHILE_WRITING = 0.00002
+TURN_BETWEEN_WRITES = 0.0005
 _USUAL_TURN = sys.getswitchinterval()
 
 
