@@ -32,7 +32,9 @@ def coverage_text(stats: ScorerStats, rows: int) -> str:
 def delta_text(delta: float | None) -> str:
     if delta is None:
         return "-"
-    return f"{delta:+.3f}" if delta else "0"
+    if not delta:
+        return "0"
+    return f"{delta:+.3f}" if abs(delta) >= 0.0005 else f"{delta:+.1g}"
 
 
 def p_text(p_value: float) -> str:

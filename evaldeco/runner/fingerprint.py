@@ -202,7 +202,7 @@ class _Walk:
 
     def _code(self, node: ast.AST, source: Source, namespace: Namespace) -> None:
         code = source.read(node, namespace)
-        self.parts.append(code.text)
+        self.parts.append(code.hash)
         self.lines.append(Lines(namespace.get("__file__", ""), code.lines, code.may_keep))
         self._uses.add(code.uses)
         for name in code.names:

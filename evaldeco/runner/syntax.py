@@ -10,6 +10,8 @@ from itertools import takewhile
 from types import CodeType, ModuleType
 from typing import Any, NamedTuple
 
+from xxhash import xxh3_64_hexdigest
+
 from evaldeco.runner.variables import Function, Uses, changed_by
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
@@ -17,7 +19,7 @@ Namespace = dict[str, Any]
 
 
 class Code(NamedTuple):
-    text: str
+    hash: str
     lines: range
     names: list[str]
     attributes: list[ast.Attribute]
@@ -84,7 +86,7 @@ def _code_of(node: ast.AST) -> Code:
     uses = Uses(nodes)
     decorators = " ".join(map(ast.unparse, getattr(node, "decorator_list", ())))
     return Code(
-        text=ast.unparse(node),
+        hash=xxh3_64_hexdigest(ascii(list(map(_outline, nodes))).encode()),
         lines=range(min(numbers), max(numbers) + 1),
         names=[name for name in dict.fromkeys(loaded) if name not in parameters],
         attributes=attributes,
@@ -94,6 +96,18 @@ def _code_of(node: ast.AST) -> Code:
         uses=uses,
         may_keep=isinstance(node, ast.ClassDef) or bool(uses.changed) or "cache" in decorators,
     )
+
+
+def _outline(node: ast.AST) -> list[Any]:
+    """A node without its children. `unparse` and `dump` both vary with the Python version."""
+
+    def brief(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(brief, value))
+        return ... if isinstance(value, ast.AST) else value
+
+    fields = [(name, brief(value)) for name, value in ast.iter_fields(node)]
+    return [type(node).__name__, *(each for each in fields if each[1] not in (None, []))]
 
 
 def _top_level(block: ast.AST) -> Iterator[ast.stmt]:
