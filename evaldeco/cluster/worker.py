@@ -137,7 +137,6 @@ def _collect(load: m.Load) -> Collected:
 
 
 async def _run_evals(collected: Collected, coordinator: _Coordinator) -> None:
-    cache = CallCache(coordinator)
     while isinstance(begin := await asyncio.to_thread(coordinator.orders.get), m.Begin):
         [plan] = [each for each in collected.plans if each.name == begin.eval]
         settings = replace(
@@ -149,8 +148,8 @@ async def _run_evals(collected: Collected, coordinator: _Coordinator) -> None:
         )
         plan = replace(plan, settings=settings)
         collected.enter(plan)
-        feed, used_cache = Feed(_jobs(coordinator)), cache if begin.cached else None
-        await Lanes(plan, feed, coordinator, used_cache, coordinator.take_turn).run()
+        feed, cache = Feed(_jobs(coordinator)), CallCache(coordinator) if begin.cached else None
+        await Lanes(plan, feed, coordinator, cache, coordinator.take_turn).run()
 
 
 def _jobs(coordinator: _Coordinator) -> Generator[Job, None, None]:

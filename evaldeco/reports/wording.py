@@ -148,9 +148,8 @@ def gate_text(comparison: "Comparison") -> str:
         gone = comparison.removed or any(change.scorers_removed for change in comparison.evals)
         scope = ", in the evals and scorers that both runs have" if gone else ""
         text = f"No regression under the {comparison.gate} gate{scope}."
-        if any(
-            each.broke > each.fixed and each.detectable_drop is None for each in comparison.scorers
-        ):
+        blind = (each for each in comparison.scorers if each.detectable_drop is None)
+        if any(each.verdict == "within_noise" and each.broke > each.fixed for each in blind):
             return f"{text} Rows broke, but there are too few to tell any drop from noise."
         return text
     text = f"Regression: {counted(len(fallen), 'scorer')} failed the {comparison.gate} gate."

@@ -4,7 +4,7 @@ import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from pathlib import Path
@@ -125,16 +125,19 @@ def _hash(path: str, version: object) -> str:
 
 
 def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if event != "open" or isinstance(arguments[0], int) or _is_own_work.get():
-        return
-    name = os.fsdecode(arguments[0])
+    if event == "open" and not isinstance(arguments[0], int) and not _is_own_work.get():
+        # An error here, such as a working folder that is gone, would be raised in the user's code.
+        with suppress(OSError, ValueError):
+            _opened(os.fsdecode(arguments[0]), bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
+
+
+def _opened(name: str, for_writing: bool) -> None:
     if name.endswith(_CODE) or "__pycache__" in name:
         return
     path = os.path.realpath(name)
     if not is_users_file(path) or path.startswith(_SYSTEM):
         return
     path, scope = path.removeprefix(_project), current_scope.get()
-    for_writing = bool(arguments[2] & (os.O_WRONLY | os.O_RDWR))
     if not for_writing:
         keepers = _keepers(sys._getframe(1), bool(scope) and is_project_source(path))
         for files in (_reads.setdefault(frames, {}) for frames in keepers):

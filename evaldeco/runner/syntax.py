@@ -131,7 +131,7 @@ def _names_bound(statement: ast.stmt) -> list[str]:
 
 
 def _first_name(node: ast.expr) -> str | None:
-    while isinstance(node, ast.Attribute | ast.Subscript | ast.Starred):
+    while isinstance(node, ast.Attribute | ast.Subscript):
         node = node.value
     return node.id if isinstance(node, ast.Name) else None
 

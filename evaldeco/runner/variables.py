@@ -92,11 +92,13 @@ def changed_by(node: ast.AST) -> list[ast.expr]:
         method = node.value.func
         if isinstance(method, ast.Attribute) and method.attr in _CHANGING_METHODS:
             targets = [method.value]
-    return [_holder(each) for target in targets for each in getattr(target, "elts", [target])]
+    return [each for target in targets for each in _holders(target)]
 
 
-def _holder(node: ast.expr) -> ast.expr:
-    return _holder(node.value) if isinstance(node, ast.Subscript) else node
+def _holders(target: ast.expr) -> list[ast.expr]:
+    if isinstance(target, ast.Tuple | ast.List):
+        return [each for part in target.elts for each in _holders(part)]
+    return _holders(target.value) if isinstance(target, ast.Subscript | ast.Starred) else [target]
 
 
 def _name(node: ast.AST) -> str:

@@ -304,3 +304,19 @@ def test_the_noise_gate_says_when_it_had_too_few_rows_to_fail(project, run):
     run(answers={"a": "", "b": ""})
     report = project.cli("diff", "v", "--gate", "noise", "--format", "table").stdout
     assert "Rows broke, but there are too few to tell" in report
+
+
+def test_an_improvement_with_many_small_falls_is_not_called_too_few_rows(project):
+    write_eval(
+        project,
+        """
+        def score(output):
+            return (0.499 if output < 60 else 1) if flag("NEW") else 0.5
+
+        eval_case(abs, data=numbers(100), scorers=score)
+        """,
+    )
+    project.cli("run", "--note", "v")
+    project.cli("run", env={"NEW": "1"})
+    report = project.cli("diff", "v", "--format", "table").stdout
+    assert "improved: 60 broke, 40 fixed" in report and "too few" not in report

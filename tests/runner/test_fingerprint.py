@@ -1,5 +1,7 @@
 """What counts as a change to a task, seen through `--resume`."""
 
+import os
+
 import pytest
 
 from tests.evals import write_eval
@@ -155,3 +157,35 @@ def test_a_fingerprint_is_the_same_on_every_python(project):
         """,
     )
     assert project.json("run", "--json")["evals"][0]["task_fingerprint"] == "0923f01c3ec07b58"
+
+
+def test_a_global_from_a_nested_assignment_counts(project):
+    source = """
+    NAME, (MODEL, *REST) = "t", ({!r}, 1)
+    eval_case(lambda n: MODEL, name=NAME, data=numbers(1), scorers=exact_match)
+    """
+    write_eval(project, source.format("small"))
+    project.cli("run")
+    write_eval(project, source.format("large"))
+    assert "has changed" in project.cli("run", "--resume", "latest", exit=2).stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot delete the working folder")
+def test_noting_a_task_s_files_never_fails_the_task(project):
+    write_eval(
+        project,
+        """
+        import shutil, tempfile
+
+        @eval_case(data=numbers(1), scorers=exact_match)
+        def task(n):
+            home = os.getcwd()
+            os.makedirs("scratch/inner")
+            with tempfile.TemporaryDirectory() as gone:
+                os.chdir(gone)
+            shutil.rmtree(os.path.join(home, "scratch"))
+            os.chdir(home)
+            return n
+        """,
+    )
+    assert project.json("run", "--json")["score"] == 1
