@@ -1,12 +1,12 @@
 """Read an async iterable from a thread that is not its event loop's."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Generator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from evaldeco.datasets.records import Wait, snapshot
+from evaldeco.datasets.records import Wait, awaited, snapshot
 
 MAX_READ_AHEAD = 512
 
@@ -87,13 +87,9 @@ class _Pump:
 @contextmanager
 def private_loop() -> Iterator[Wait]:
     """A `wait` for use outside a run. Its thread lets it work inside a running loop too."""
-
-    async def result_of(awaitable: Awaitable[Any]) -> Any:
-        return await awaitable
-
     runner = asyncio.Runner()
     with ThreadPoolExecutor(1) as thread:
         try:
-            yield lambda awaitable: thread.submit(runner.run, result_of(awaitable)).result()
+            yield lambda awaitable: thread.submit(runner.run, awaited(awaitable)).result()
         finally:
             thread.submit(runner.close).result()

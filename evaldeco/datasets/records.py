@@ -55,6 +55,11 @@ def snapshot(record: Any) -> Any:
     return record.copy() if type(record) is dict else record
 
 
+async def awaited(awaitable: Awaitable[Any]) -> Any:
+    """Any awaitable as a coroutine, which is all that an event loop will run."""
+    return await awaitable
+
+
 def place_in(path: Path, line: int) -> str:
     """As a message starts."""
     return str(Place(str(path), line))

@@ -36,9 +36,7 @@ _SECRETS_IN_TEXT = [
 class Redactor:
     def __init__(self) -> None:
         # Short values, such as "true" or a local server's "unused", are also ordinary words.
-        values = (
-            os.environ[name] for name in os.environ if re.search(_SECRET_VARIABLE, name.upper())
-        )
+        values = (os.environ[name] for name in os.environ if _is_secret_variable(name))
         self._keys = [value for value in values if len(value) >= 16]
 
     def fields(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,6 +67,11 @@ class Redactor:
 @functools.lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     return bool(re.search(_SECRET_NAME, name, re.IGNORECASE))
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_secret_variable(name: str) -> bool:
+    return bool(re.search(_SECRET_VARIABLE, name.upper()))
 
 
 def api_keys() -> list[str]:

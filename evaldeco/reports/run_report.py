@@ -46,15 +46,14 @@ def load_error_blocks(errors: list[LoadError]) -> Iterator[Block]:
 
 
 def _score_table(records: list[EvalRecord], comparison: "Comparison | None") -> Table:
-    changes = (
-        {change.after.name: change.scorers for change in comparison.evals} if comparison else {}
-    )
+    changes = comparison.by_eval if comparison else {}
     versus = f"vs {wording.cut_middle(comparison.before.label, 30)}" if comparison else ""
     rows = []
     names_apart = max(len(record.name) for record in records) > LONGEST_NAME_IN_LINE
     for record in records:
         if names_apart:
             rows.append([Span(record.name, "strong")])
+        compared = changes[record.name].scorers if record.name in changes else {}
         for index, (name, stats) in enumerate(record.totals.stats.items()):
             coverage = wording.coverage_text(stats, record.totals.total_tests)
             rows.append(
@@ -63,7 +62,7 @@ def _score_table(records: list[EvalRecord], comparison: "Comparison | None") -> 
                     Span(name),
                     Span(score_text(stats.mean)),
                     Span(wording.interval_text(stats), "quiet"),
-                    _change(changes.get(record.name, {}).get(name)) if comparison else Span(""),
+                    _change(compared.get(name)) if comparison else Span(""),
                     Span(coverage, "warning" if stats.errors else "quiet"),
                 ]
             )

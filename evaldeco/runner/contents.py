@@ -1,7 +1,6 @@
 """What a live object holds, as far as that could change an answer."""
 
 import inspect
-import pickle
 import sys
 from collections import deque
 from enum import Enum
@@ -39,18 +38,20 @@ def items_of(value: Any) -> list[Any] | None:
     return list(value) if issubclass(kind, _SEQUENCES) else None
 
 
-def attributes_of(value: Any) -> dict[str, Any]:
-    """A library's client keeps connections, which mean nothing; its template keeps its text."""
+def own_attributes(value: Any) -> dict[str, Any] | None:
+    """Of a record or the user's own object, where all are meant. None for a library's object."""
     if (fields := fields_of(value)) is not None:
         return fields
-    state: Any = object.__getstate__(value)
-    parts = state if isinstance(state, tuple) else [state]  # With slots, there are two.
-    attributes = {name: each for part in parts for name, each in dict(part or {}).items()}
-    if is_data(value):
-        return attributes
+    kind = type(value)
+    is_users = kind is SimpleNamespace or is_users_module(sys.modules.get(kind.__module__))
+    return _all_attributes(value) if is_users else None
+
+
+def public_attributes(value: Any) -> dict[str, Any]:
+    """A library's client keeps connections, which mean nothing; its template keeps its text."""
     public = {
         name: each
-        for name, each in attributes.items()
+        for name, each in _all_attributes(value).items()
         if name[0] != "_" and (type(each) is FunctionType or is_plain(each))
     }
     if inspect.getattr_static(value, "base_url", None):
@@ -58,11 +59,10 @@ def attributes_of(value: Any) -> dict[str, Any]:
     return public
 
 
-def is_data(value: Any) -> bool:
-    """The user's own object or a record, all of whose attributes are meant."""
-    kind = type(value)
-    is_users = kind is SimpleNamespace or is_users_module(sys.modules.get(kind.__module__))
-    return is_users or fields_of(value) is not None
+def _all_attributes(value: Any) -> dict[str, Any]:
+    state: Any = object.__getstate__(value)
+    parts = state if isinstance(state, tuple) else [state]  # With slots, there are two.
+    return {name: each for part in parts for name, each in dict(part or {}).items()}
 
 
 def is_plumbing(value: Any) -> bool:
@@ -95,6 +95,8 @@ def is_bulk(value: Any) -> bool:
 
 
 def bulk_hash(value: Any) -> str:
+    import pickle
+
     return xxh3_128_hexdigest(
         pickle.dumps(value) if is_array(value) else canonical(value, in_order=True)
     )

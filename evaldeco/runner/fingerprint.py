@@ -145,8 +145,8 @@ class _Walk:
             self.parts.append(kind.__qualname__)
         if is_users_module(module):
             self._global(vars(module), kind.__name__)
-            named = [(name, each) for name, each in list(vars(kind).items()) if name[:2] != "__"]
-            self._variables += [(name, each, self._of_globals) for name, each in named]
+            named = {name: each for name, each in list(vars(kind).items()) if name[:2] != "__"}
+            self._attributes(named, self._of_globals)
 
     def _contents(self, value: Any, detail: _Detail) -> None:
         with suppress(Exception):  # A proxy or a property may raise.
@@ -161,15 +161,15 @@ class _Walk:
                     self._value(each, detail)
             elif contents.is_text_like(value):
                 self.parts += [value] * (self._is_live and detail >= _Detail.ALL)
-            elif contents.is_data(value):
-                self._attributes(value, detail)
+            elif (attributes := contents.own_attributes(value)) is not None:
+                self._attributes(attributes, detail)
             elif detail is _Detail.PRIVATE and not contents.is_plumbing(value):
                 self.parts.append(contents.bulk_hash(value))
             else:
-                self._attributes(value, min(detail, self._of_globals))
+                self._attributes(contents.public_attributes(value), min(detail, self._of_globals))
 
-    def _attributes(self, value: Any, detail: _Detail) -> None:
-        self._variables += [(*each, detail) for each in contents.attributes_of(value).items()]
+    def _attributes(self, attributes: dict[str, Any], detail: _Detail) -> None:
+        self._variables += [(name, each, detail) for name, each in attributes.items()]
 
     def _bulk_hash(self, value: Any) -> str:
         key, known = (id(value), sys.getsizeof(value)), self._bulk_hashes

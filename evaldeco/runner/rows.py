@@ -1,12 +1,13 @@
 """An eval's rows, each given its identity and recorded before any user code can change it."""
 
-from collections.abc import Awaitable, Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from typing import Any
 
 from msgspec import Raw, Struct
 from xxhash import xxh3_64_hexdigest, xxh32_hexdigest
 
 from evaldeco.datasets import read_rows
+from evaldeco.datasets.records import Wait
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError
@@ -14,9 +15,6 @@ from evaldeco.records.rows import ABSENT, REPEAT_MARK, RowResult
 from evaldeco.records.values import canonical_from, dump, encodable
 from evaldeco.runner.binding import IMMUTABLE, equal_copy, own_copy
 from evaldeco.runner.plan import Plan
-
-Wait = Callable[[Awaitable[Any]], Any]
-"""Runs an awaitable on the run's event loop, from another thread."""
 
 _NO_METADATA = Raw(b"{}")
 _TAGGED = ord("{")

@@ -11,6 +11,7 @@ from typing import Any, Final
 
 from msgspec import Raw, Struct
 
+from evaldeco.datasets.records import awaited
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scope import TrialScope
 from evaldeco.dsl.scorer import ScorerError, Skipped
@@ -189,10 +190,6 @@ def _finisher(kind: type) -> Callable[[Any], Any] | None:
     if issubclass(kind, AsyncIterator):
         return _joined_async
     return _joined if issubclass(kind, Iterator) else None
-
-
-async def awaited(awaitable: Awaitable[Any]) -> Any:
-    return await awaitable
 
 
 def _joined(chunks: Iterator[Any]) -> Any:

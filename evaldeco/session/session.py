@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from evaldeco.datasets.records import awaited
 from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.runs import GitState, LoadError, Origin, Run, Selection
 from evaldeco.records.source import RunData, RunInMemory
@@ -25,7 +26,7 @@ from evaldeco.runner.plan import Plan
 from evaldeco.runner.rows import LiveRow, rows_of
 from evaldeco.runner.task_files import TaskFiles
 from evaldeco.runner.tracing import capturing
-from evaldeco.runner.trial import Job, awaited
+from evaldeco.runner.trial import Job
 from evaldeco.session.filters import count_rows, filter_text, filtered
 from evaldeco.session.recorder import EvalLedger, Recorder, now
 from evaldeco.session.reuse import Resumption, rescoring_jobs
@@ -171,7 +172,7 @@ class Session:
 
     async def _execute_eval(self, plan: Plan) -> None:
         self.plan = plan
-        # Anew for each eval, whose task may set a global that a cached function reads.
+        # Anew for each eval, since it hashes a large global only once.
         cache = CallCache(self.request.cache) if self.request.cache else None
         self.request.collected.enter(plan)
         if self.request.collected.importer:  # Only then can the run be resumed.

@@ -30,7 +30,7 @@ def home(visit: Visit) -> dict[str, Any]:
     baseline = visit.baseline(latest)
     comparison = visit.comparison(baseline, latest)
     page = visit.page(browsing.run_count(history, versions=versions), RUNS_LISTED)
-    lines = _eval_lines(recent, comparison.evals if comparison else [])
+    lines = _eval_lines(recent, comparison.by_eval if comparison else {})
     listed = recent
     if versions or page.start:
         listed = history.runs(RUNS_LISTED, versions=versions, offset=page.start)
@@ -47,9 +47,8 @@ def home(visit: Visit) -> dict[str, Any]:
     }
 
 
-def _eval_lines(recent: list[Run], changes: list[EvalChange]) -> list[EvalLine]:
+def _eval_lines(recent: list[Run], changes: dict[str, EvalChange]) -> list[EvalLine]:
     """The latest run's evals, then those that only other recent runs have."""
-    by_name = {change.after.name: change for change in changes}
     lines: dict[str, EvalLine] = {}
     for run in recent:
         for record in run.evals:
@@ -57,7 +56,7 @@ def _eval_lines(recent: list[Run], changes: list[EvalChange]) -> list[EvalLine]:
                 past = (each.eval(record.name) for each in reversed(recent) if each.is_whole)
                 scores = [e.totals.score for e in past if e and e.totals.score is not None]
                 lines[record.name] = EvalLine(
-                    record, run, by_name.get(record.name), sparkline(scores)
+                    record, run, changes.get(record.name), sparkline(scores)
                 )
     return list(lines.values())
 
