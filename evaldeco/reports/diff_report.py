@@ -86,6 +86,13 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
             if scorer.code_changed
         ]
         yield from (line(Span(f"{change.name}: {note}.", "warning")) for note in notes)
+    blind = (
+        s for s in comparison.scorers if s.verdict == "within_noise" and s.detectable_drop is None
+    )
+    if not comparison.has_regression and any(each.broke > each.fixed for each in blind):
+        yield line(
+            Span("Rows broke, but there are too few to tell any drop from noise.", "warning")
+        )
     for names, side in (
         (comparison.added, comparison.after),
         (comparison.removed, comparison.before),

@@ -147,11 +147,7 @@ def gate_text(comparison: "Comparison") -> str:
     if not fallen:
         gone = comparison.removed or any(change.scorers_removed for change in comparison.evals)
         scope = ", in the evals and scorers that both runs have" if gone else ""
-        text = f"No regression under the {comparison.gate} gate{scope}."
-        blind = (each for each in comparison.scorers if each.detectable_drop is None)
-        if any(each.verdict == "within_noise" and each.broke > each.fixed for each in blind):
-            return f"{text} Rows broke, but there are too few to tell any drop from noise."
-        return text
+        return f"No regression under the {comparison.gate} gate{scope}."
     text = f"Regression: {counted(len(fallen), 'scorer')} failed the {comparison.gate} gate."
     if all(scorer.verdict != "regressed" for scorer in fallen):
         return f"{text} The drop is within noise, so --gate noise would pass."
