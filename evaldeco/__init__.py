@@ -14,7 +14,7 @@ from evaldeco.errors import EvaldecoError
 if TYPE_CHECKING:
     from evaldeco.api import EvalSummary, RunSummary, aevaluate, compare, evaluate, load_run
     from evaldeco.dsl.trace import Trace, log
-    from evaldeco.dsl.usage import record_usage
+    from evaldeco.tracing.usage import record_usage
 
 __version__ = "0.1.0"
 
@@ -42,7 +42,7 @@ __all__ = [
 ]
 
 if not TYPE_CHECKING:
-    _LOADED_ON_USE = {"Trace": "dsl.trace", "log": "dsl.trace", "record_usage": "dsl.usage"}
+    _LOADED_ON_USE = {"Trace": "dsl.trace", "log": "dsl.trace", "record_usage": "tracing.usage"}
 
     def __getattr__(name: str) -> Any:
         if name in __all__:

@@ -9,9 +9,9 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from evaldeco.collect.settings import RULES, is_list
 from evaldeco.dsl.options import Gate, Rule, check_options
 from evaldeco.errors import EvaldecoError, short_path
-from evaldeco.runner.settings import RULES, is_list
 
 CONFIG_FILES = ("pyproject.toml", "evaldeco.config.json", "evaldeco.config.py")
 
@@ -97,8 +97,8 @@ def _parse(file: Path) -> Any:
 
 
 def _execute(file: Path) -> Any:
-    from evaldeco.runner.bytecode import keep_imports_fresh
-    from evaldeco.runner.failures import load_error_from
+    from evaldeco.collect.bytecode import keep_imports_fresh
+    from evaldeco.records.failures import load_error_from
 
     keep_imports_fresh()
     sys.path.insert(0, str(file.parent))

@@ -8,17 +8,17 @@ from contextvars import copy_context
 from typing import Any, Unpack
 
 from evaldeco.api.summaries import EvalSummary
+from evaldeco.collect.collection import Collected
+from evaldeco.collect.plan import plans_of
 from evaldeco.config import find_project
 from evaldeco.dsl.eval_case import define_case
 from evaldeco.dsl.options import EvalOptions
 from evaldeco.dsl.scorer import Scorers
 from evaldeco.errors import EvaldecoError
+from evaldeco.execute.loop import run_on_new_loop
+from evaldeco.provenance.git import git_state
+from evaldeco.provenance.opened_files import name_paths_from
 from evaldeco.records.values import encodable
-from evaldeco.runner.collection import Collected
-from evaldeco.runner.git import git_state
-from evaldeco.runner.loop import run_on_new_loop
-from evaldeco.runner.opened_files import name_paths_from
-from evaldeco.runner.plan import plans_of
 from evaldeco.session.session import RunRequest, Session
 from evaldeco.session.signals import handling
 from evaldeco.store.cache import ResultFiles

@@ -6,13 +6,13 @@ from typing import NoReturn
 
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.run_outcome import Audience
+from evaldeco.execute.loop import run_on_new_loop
+from evaldeco.records.failures import load_error_from
 from evaldeco.records.runs import LoadError
 from evaldeco.reports.document import BLANK, Span, Table, line
 from evaldeco.reports.run_report import load_error_blocks
 from evaldeco.reports.shapes import Shape
 from evaldeco.reports.wording import counted
-from evaldeco.runner.failures import load_error_from
-from evaldeco.runner.loop import run_on_new_loop
 from evaldeco.session.session import RunRequest, selected_rows
 
 

@@ -11,13 +11,13 @@ from typing import Any, NoReturn
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.output import complain
 from evaldeco.cli.run_outcome import Audience, report, saved_so_far
+from evaldeco.collect.settings import RULES
 from evaldeco.dsl.options import check_options
 from evaldeco.errors import EvaldecoError
+from evaldeco.execute.loop import run_on_new_loop
+from evaldeco.execute.scheduler.lanes import abandoned_calls
 from evaldeco.records.rows import Failure
 from evaldeco.reports.progress import Reading, showing_progress
-from evaldeco.runner.lanes import abandoned_calls
-from evaldeco.runner.loop import run_on_new_loop
-from evaldeco.runner.settings import RULES
 from evaldeco.session.session import RunRequest, Session
 from evaldeco.session.signals import handling
 

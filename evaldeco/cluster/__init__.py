@@ -12,7 +12,7 @@ from evaldeco.errors import EvaldecoError
 
 if TYPE_CHECKING:
     from evaldeco.config import Project
-    from evaldeco.runner.backend import Backend
+    from evaldeco.execute.backend import Backend
     from evaldeco.session.session import RunRequest
 
 

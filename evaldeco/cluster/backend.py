@@ -15,8 +15,8 @@ from evaldeco.cluster.messages import Load
 from evaldeco.cluster.pool import Pool, Shipment
 from evaldeco.cluster.shipping import archive_of
 from evaldeco.config import Project
-from evaldeco.runner.backend import Backend
-from evaldeco.runner.lanes import Lanes
+from evaldeco.execute.backend import Backend
+from evaldeco.execute.scheduler.lanes import Lanes
 from evaldeco.session.session import RunRequest
 
 CLOSE_SECONDS = 0.9

@@ -14,15 +14,15 @@ from msgspec.structs import replace
 
 from evaldeco.cluster import messages as m
 from evaldeco.cluster.pool import Pool, Process, warn
+from evaldeco.collect.plan import Plan
 from evaldeco.errors import EvaldecoError
+from evaldeco.execute.backend import Sink
+from evaldeco.execute.feed import Feed
+from evaldeco.execute.retrying import Pacer
+from evaldeco.execute.trial import Job
+from evaldeco.records.failures import failure_from
 from evaldeco.records.rows import NULL, Failure, Trial
-from evaldeco.runner.backend import Sink
-from evaldeco.runner.caching import CallCache
-from evaldeco.runner.failures import failure_from
-from evaldeco.runner.feed import Feed
-from evaldeco.runner.plan import Plan
-from evaldeco.runner.retrying import Pacer
-from evaldeco.runner.trial import Job
+from evaldeco.tracing.caching import CallCache
 
 DEATHS_ALONE = 2
 """A trial is blamed once so many workers have died with nothing else to run."""

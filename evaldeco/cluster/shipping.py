@@ -5,12 +5,12 @@ import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from evaldeco.collect.discovery import project_files
+from evaldeco.collect.plan import Plan
 from evaldeco.config import Project
 from evaldeco.datasets.files import file_of
 from evaldeco.errors import EvaldecoError, short_path
-from evaldeco.runner.discovery import project_files
-from evaldeco.runner.git import git_state, ignored_paths
-from evaldeco.runner.plan import Plan
+from evaldeco.provenance.git import git_state, ignored_paths
 
 MAX_BYTES = 100_000_000
 MAX_DATASET_BYTES = 10_000_000

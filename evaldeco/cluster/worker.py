@@ -18,19 +18,19 @@ from typing import Any
 from msgspec.structs import replace
 
 from evaldeco.cluster import messages as m
+from evaldeco.collect.collection import Collected, collect
 from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError
+from evaldeco.execute.feed import Feed
+from evaldeco.execute.loop import run_on_new_loop
+from evaldeco.execute.rows import LiveRow
+from evaldeco.execute.scheduler.lanes import Lanes
+from evaldeco.execute.trial import Job
+from evaldeco.records.failures import failure_from
 from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.runs import Selection
-from evaldeco.runner.caching import CallCache
-from evaldeco.runner.collection import Collected, collect
-from evaldeco.runner.failures import failure_from
-from evaldeco.runner.feed import Feed
-from evaldeco.runner.lanes import Lanes
-from evaldeco.runner.loop import run_on_new_loop
-from evaldeco.runner.rows import LiveRow
-from evaldeco.runner.tracing import capturing
-from evaldeco.runner.trial import Job
+from evaldeco.tracing.caching import CallCache
+from evaldeco.tracing.capturing import capturing
 
 EXIT_SECONDS = 0.3
 """Once stdin closes, the time that the app's exit handlers get."""

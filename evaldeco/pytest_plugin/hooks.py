@@ -10,6 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from evaldeco.analysis.grading import eval_passed
+from evaldeco.collect.plan import Plan
 from evaldeco.config import find_project
 from evaldeco.dsl.registry import registered
 from evaldeco.errors import EvaldecoError, short_path, suggest
@@ -20,7 +21,6 @@ from evaldeco.records.runs import Run, Selection
 from evaldeco.reports.run_report import evals_report, load_error_blocks, next_steps, run_report
 from evaldeco.reports.terminal import plain_text
 from evaldeco.reports.wording import counted
-from evaldeco.runner.plan import Plan
 from evaldeco.session.requests import run_request
 from evaldeco.store.history import open_history
 

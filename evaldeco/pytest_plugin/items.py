@@ -6,10 +6,10 @@ from typing import Any
 
 import pytest
 
+from evaldeco.collect.plan import Plan
 from evaldeco.records.runs import LoadError
 from evaldeco.reports.run_report import load_error_blocks
 from evaldeco.reports.terminal import plain_text
-from evaldeco.runner.plan import Plan
 
 Check = Callable[[Plan], str | None]
 """Runs an eval, and says why it failed, if it did."""

@@ -7,10 +7,10 @@ from collections.abc import AsyncGenerator
 from contextvars import copy_context
 from queue import SimpleQueue
 
+from evaldeco.collect.plan import Plan
+from evaldeco.execute.loop import run_on_new_loop
 from evaldeco.records.rows import Failure
 from evaldeco.records.runs import Run
-from evaldeco.runner.loop import run_on_new_loop
-from evaldeco.runner.plan import Plan
 from evaldeco.session.session import RunRequest, Session
 
 POLL_SECONDS = 0.005

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from evaldeco.runner.discovery import EVAL_SUFFIX, eval_files
+from evaldeco.collect.discovery import EVAL_SUFFIX, eval_files
 
 
 @dataclass(frozen=True)

@@ -40,7 +40,7 @@ def chat_model(
                 "Check base_url, which usually ends in /v1.",
                 {"reply": server.without_key(as_text(response))},
             )
-        from evaldeco.dsl.usage import record_usage
+        from evaldeco.tracing.usage import record_usage
 
         record_usage(response, model=response.model or name)
         message = response.choices[0].message

@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator, Sequence
 from evaldeco.analysis.compare import movement, paired_scores
 from evaldeco.analysis.grading import decode_scores
 from evaldeco.analysis.sequential import STOP_ALPHA, RegressionMonitor
+from evaldeco.collect.plan import Plan
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
+from evaldeco.execute.rows import LiveRow
 from evaldeco.records.rows import RowResult, RowScores
 from evaldeco.records.source import RunData
-from evaldeco.runner.plan import Plan
-from evaldeco.runner.rows import LiveRow
 
 # Rows start only so far ahead of the test, or quick ones would outrun it and save nothing. The
 # lead grows as the run goes on, so that a slow row does not hold up a run that will not stop.

@@ -6,12 +6,12 @@ from contextlib import suppress
 from itertools import islice
 
 from evaldeco.analysis.grading import grade_row
+from evaldeco.collect.plan import Plan
 from evaldeco.datasets import file_of, read_rows
 from evaldeco.datasets.columns import fold
+from evaldeco.execute.rows import LiveRow
 from evaldeco.records.runs import Selection
 from evaldeco.records.source import RunData
-from evaldeco.runner.plan import Plan
-from evaldeco.runner.rows import LiveRow
 
 
 def filter_text(selection: Selection) -> str | None:

@@ -6,12 +6,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from evaldeco.analysis.grading import refuse_if_unfit_as_baseline
+from evaldeco.collect.collection import Collected, collect
 from evaldeco.config import Project
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
+from evaldeco.provenance.git import git_state
 from evaldeco.records.runs import LoadError, Run, Selection
-from evaldeco.runner.collection import Collected, collect
-from evaldeco.runner.git import git_state
 from evaldeco.session.filters import failed_rows
 from evaldeco.session.reuse import Resumption, rescoring_plans
 from evaldeco.session.session import RunRequest

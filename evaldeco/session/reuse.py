@@ -4,16 +4,16 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from evaldeco.collect.plan import Plan
 from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError
+from evaldeco.execute.backend import Sink
+from evaldeco.execute.rows import LiveRow
+from evaldeco.execute.trial import Job
+from evaldeco.provenance.opened_files import content_hash
 from evaldeco.records.restoring import Unrestorable, recalled
 from evaldeco.records.rows import RowResult, Trial, same_input
 from evaldeco.records.runs import Run
-from evaldeco.runner.backend import Sink
-from evaldeco.runner.opened_files import content_hash
-from evaldeco.runner.plan import Plan
-from evaldeco.runner.rows import LiveRow
-from evaldeco.runner.trial import Job
 from evaldeco.store.history import History, StoredRun
 
 

@@ -11,27 +11,27 @@ from typing import TYPE_CHECKING, Any
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from evaldeco.collect.collection import Collected
+from evaldeco.collect.plan import Plan
 from evaldeco.datasets.records import awaited
+from evaldeco.execute.backend import Backend, Executor
+from evaldeco.execute.feed import Feed
+from evaldeco.execute.rows import LiveRow, rows_of
+from evaldeco.execute.scheduler.lanes import Lanes
+from evaldeco.execute.trial import Job
+from evaldeco.provenance.opened_files import on_task_open
+from evaldeco.provenance.task_files import TaskFiles
+from evaldeco.records.failures import load_error_from
 from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.runs import GitState, LoadError, Origin, Run, Selection
 from evaldeco.records.source import RunData, RunInMemory
-from evaldeco.runner.backend import Backend, Executor
-from evaldeco.runner.caching import CallCache
-from evaldeco.runner.collection import Collected
-from evaldeco.runner.failures import load_error_from
-from evaldeco.runner.feed import Feed
-from evaldeco.runner.lanes import Lanes
-from evaldeco.runner.opened_files import on_task_open
-from evaldeco.runner.plan import Plan
-from evaldeco.runner.rows import LiveRow, rows_of
-from evaldeco.runner.task_files import TaskFiles
-from evaldeco.runner.tracing import capturing
-from evaldeco.runner.trial import Job
 from evaldeco.session.filters import count_rows, filter_text, filtered
 from evaldeco.session.recorder import EvalLedger, Recorder, now
 from evaldeco.session.reuse import Resumption, rescoring_jobs
 from evaldeco.store.cache import ResultFiles
 from evaldeco.store.history import StoredRun
+from evaldeco.tracing.caching import CallCache
+from evaldeco.tracing.capturing import capturing
 
 if TYPE_CHECKING:
     from evaldeco.session.early_stop import EarlyStop

@@ -8,7 +8,7 @@ from types import FrameType
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
-from evaldeco.runner.failures import is_users_file
+from evaldeco.user_code import is_users_file
 from evaldeco.watch.journal import Entry, JournalWriter
 from evaldeco.watch.versions import stamp_of
 
@@ -16,7 +16,7 @@ NATIVE_READERS = {"polars", "pyarrow", "duckdb", "python_calamine", "h5py", "fai
 """Libraries that open files without Python's knowledge."""
 
 _GO_BETWEENS = ("os", "pathlib", "glob", "subprocess", "evaldeco.watch")
-_DISCOVERY = "evaldeco.runner.discovery"
+_DISCOVERY = "evaldeco.collect.discovery"
 _HOUSEKEEPERS = (
     "importlib._bootstrap_external",
     "importlib.metadata",
@@ -26,7 +26,7 @@ _HOUSEKEEPERS = (
     "ctypes.util",
     "uuid",
     _DISCOVERY,
-    "evaldeco.runner.git",
+    "evaldeco.provenance.git",
     "evaldeco.datasets.files",
 )
 """What these list or start has no bearing on a result."""

@@ -7,9 +7,9 @@ from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 
+from evaldeco.collect.discovery import EVAL_SUFFIX, project_files
 from evaldeco.config import CONFIG_FILES, find_project
 from evaldeco.errors import EvaldecoError
-from evaldeco.runner.discovery import EVAL_SUFFIX, project_files
 from evaldeco.watch.journal import Footprint
 from evaldeco.watch.versions import Version, is_litter, version_of
 

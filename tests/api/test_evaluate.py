@@ -14,7 +14,7 @@ import pandas
 import pytest
 
 from evaldeco import EvaldecoError, Score, aevaluate, assume, compare, evaluate, load_run, scorer
-from evaldeco.runner import retrying
+from evaldeco.execute import retrying
 from evaldeco.scorers import exact_match, regex
 
 NUMBERS = [(n, n) for n in range(12)]

@@ -61,7 +61,7 @@ def test_plain_pytest_leaves_evals_alone_and_loads_no_runner(project):
         import sys, app
         def test_it():
             assert app.echo("x") == "x"
-            assert not {"evaldeco.runner", "evaldeco.pytest_plugin.hooks"} & set(sys.modules)
+            assert not {"evaldeco.execute", "evaldeco.pytest_plugin.hooks"} & set(sys.modules)
         """,
     )
     assert "1 passed" in run_pytest(project, "--doctest-modules")

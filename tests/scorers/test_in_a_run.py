@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from evaldeco import evaluate, scorer, scorers
-from evaldeco.runner.fingerprint import fingerprint
+from evaldeco.provenance.fingerprint import fingerprint
 from evaldeco.scorers import judge, numeric, regex
 
 PASS = '{"rationale": "It is polite.", "verdict": "pass"}'

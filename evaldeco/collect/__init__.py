@@ -1,0 +1,1 @@
+"""Find, import and check evals, and bind their signatures."""

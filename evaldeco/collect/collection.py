@@ -1,0 +1,110 @@
+"""Import a project's eval files, and pick the evals that were asked for."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+
+from evaldeco.collect.discovery import eval_files
+from evaldeco.collect.importing import Importer
+from evaldeco.collect.plan import Plan, plan_all
+from evaldeco.dsl.registry import EvalCase, registered
+from evaldeco.errors import EvaldecoError, short_path, suggest
+from evaldeco.provenance.opened_files import listen, name_paths_from
+from evaldeco.records.failures import load_error_from
+from evaldeco.records.runs import LoadError, Selection
+
+
+class Collected(Struct, frozen=True):
+    plans: list[Plan]
+    load_errors: list[LoadError]
+    importer: Importer | None = None
+
+    def enter(self, plan: Plan) -> None:
+        """Before an eval runs, since its code may import a helper late."""
+        if self.importer:
+            self.importer.enter(Path(plan.case.file))
+
+
+def collect(
+    root: Path, default_paths: Sequence[Path], defaults: Mapping[str, Any], selection: Selection
+) -> Collected:
+    paths = [(root / path).resolve() for path in selection.paths] or default_paths
+    if missing := [path for path in paths if not path.exists()]:
+        raise EvaldecoError(f"There is no file or folder {short_path(missing[0])}.")
+    patterns = [_compiled(pattern) for pattern in selection.patterns]
+
+    name_paths_from(root)
+    listen()
+    importer, errors = Importer(root), []
+    files = eval_files(paths)
+    for file in files:
+        count = len(registered)
+        try:
+            importer.load(file)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            # A file that stopped half-way may not have finished declaring its evals.
+            registered[count:] = [c for c in registered[count:] if c.file != str(file)]
+            errors.append(load_error_from(error, short_path(file)))
+
+    def entered(case: EvalCase) -> EvalCase:
+        importer.enter(Path(case.file))  # Its fingerprint follows its own folder's imports.
+        return case
+
+    cases = [case for case in _once_each(registered) if _is_within(case, paths, files)]
+    plans, plan_errors = plan_all(map(entered, cases), defaults, selection.options)
+
+    def is_named(name: str) -> bool:
+        return not patterns or name in selection.patterns or any(p.search(name) for p in patterns)
+
+    def is_tagged(plan: Plan) -> bool:
+        return not selection.tags or not set(selection.tags).isdisjoint(plan.settings.tags)
+
+    chosen = [plan for plan in plans if is_named(plan.name) and is_tagged(plan)]
+    errors += [error for error in plan_errors if is_named(error.eval or "")]
+    if not chosen and not errors:
+        raise EvaldecoError(_none_match(plans, selection) if plans else _none_found(paths))
+    return Collected(chosen, list(dict.fromkeys(errors)), importer)
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern)
+    except re.error as error:
+        if re.fullmatch(r".+\[.+=.*\]", pattern):  # The name of an eval with params.
+            return re.compile(re.escape(pattern))
+        raise EvaldecoError(f"The pattern {pattern!r} is not a regex: {error}.") from error
+
+
+def _once_each(cases: Sequence[EvalCase]) -> list[EvalCase]:
+    """The user's own imports may load one file under two names."""
+    first_module: dict[str, str] = {}
+    return [c for c in cases if first_module.setdefault(c.file, c.module) == c.module]
+
+
+def _is_within(case: EvalCase, paths: Sequence[Path], files: Sequence[Path]) -> bool:
+    file = Path(case.file)
+    return file in files or any(file.resolve().is_relative_to(path) for path in paths)
+
+
+def _none_found(paths: Sequence[Path]) -> str:
+    return (
+        f"No evals found in {', '.join(map(str, paths))}.\n"
+        "Looked in *.eval.py files, and in .py files that name both evaldeco and eval_case,\n"
+        "but not in test files, hidden folders, virtual environments or what git ignores.\n"
+        "`evaldeco init` writes a first eval."
+    )
+
+
+def _none_match(plans: Sequence[Plan], selection: Selection) -> str:
+    asked = " ".join([*map(repr, selection.patterns), *(f"--tag {t}" for t in selection.tags)])
+    names = [plan.name for plan in plans]
+    hint = ""
+    for pattern in selection.patterns[:1]:
+        is_folder = Path(pattern).is_dir()
+        hint = f" For the folder, write {pattern}/." if is_folder else suggest(pattern, names)
+    return f"No eval matches {asked}.{hint} The evals are: {', '.join(names)}."

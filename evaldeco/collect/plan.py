@@ -1,0 +1,122 @@
+"""From a declared eval to what will run, with every mistake found before any call is paid for."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+from itertools import product
+from typing import Any
+
+from msgspec import Struct
+
+from evaldeco.collect.binding import BoundTask
+from evaldeco.collect.bound_scorer import BoundScorer
+from evaldeco.collect.settings import RULES, Settings
+from evaldeco.dsl.options import check_options
+from evaldeco.dsl.registry import EvalCase, defined_as, name_of
+from evaldeco.errors import EvaldecoError
+from evaldeco.provenance.fingerprint import fingerprint
+from evaldeco.records.copying import IMMUTABLE
+from evaldeco.records.failures import load_error_from, storable
+from evaldeco.records.restoring import classes_in
+from evaldeco.records.rows import TrialScores
+from evaldeco.records.runs import EvalDefinition, LoadError, ScorerInfo
+from evaldeco.records.values import canonical, encodable
+
+
+class Plan(Struct, frozen=True, dict=True, eq=False):
+    case: EvalCase
+    definition: EvalDefinition
+    settings: Settings
+    task: BoundTask
+    scorers: tuple[BoundScorer, ...]
+
+    @property
+    def name(self) -> str:
+        return self.definition.name
+
+    def crash_scores(self) -> TrialScores:
+        """0 from every scorer, so that a crash never raises a mean."""
+        return {scorer.name: 0.0 for scorer in self.scorers}
+
+    @cached_property
+    def classes(self) -> dict[str, type]:
+        """Those that stored values may be rebuilt as."""
+        signatures = [self.task.signature, *(scorer.signature for scorer in self.scorers)]
+        parameters = [p.annotation for each in signatures for p in each.parameters.values()]
+        return classes_in([*parameters, self.task.signature.return_annotation])
+
+
+def plan_all(
+    cases: Iterable[EvalCase], defaults: Mapping[str, Any], flags: Mapping[str, Any]
+) -> tuple[list[Plan], list[LoadError]]:
+    plans, errors = [], []
+    for case in cases:
+        try:
+            plans += list(plans_of(case, defaults, flags))
+        except Exception as error:
+            errors.append(load_error_from(error, case.place, encodable(case.name)))
+    for name, count in Counter(plan.name for plan in plans).items():
+        if count > 1:
+            first, *others = [str(plan.case.place) for plan in plans if plan.name == name]
+            message = f"{first}: the eval name {name!r} is also used at {', '.join(others)}."
+            errors.append(LoadError(f"{message} Tell them apart with name=...", name))
+            plans = [plan for plan in plans if plan.name != name]
+    return plans, errors
+
+
+def plans_of(
+    case: EvalCase, defaults: Mapping[str, Any], flags: Mapping[str, Any]
+) -> Iterator[Plan]:
+    """One for each combination of `params`."""
+    if case.is_decorated:  # The eval is of what the application calls.
+        case = case._replace(task=defined_as(case.task) or case.task)
+    label = f"{case.place}: eval {case.name!r}"
+    check_options(case.options, RULES, label, also=("name", "data", "scorers"))
+    settings = Settings(**{**defaults, **case.options, **flags})
+    if not case.datasets:
+        raise EvaldecoError(f"{label} has no dataset. Add @dataset(...) or data=.")
+    if not case.scorers:
+        raise EvaldecoError(f"{label} has no scorer. Add @scorer(...) or scorers=.")
+    scorers = tuple(map(BoundScorer, case.scorers))
+    [(commonest, count)] = Counter(scorer.name for scorer in scorers).most_common(1)
+    if count > 1:
+        raise EvaldecoError(
+            f"{label} has {count} scorers named {commonest!r}. "
+            "Tell them apart with scorer(..., name=...)."
+        )
+    infos = tuple(map(_describe, scorers))
+    for values in product(*settings.params.values()):
+        params = dict(zip(settings.params, values, strict=True))
+        shown = {key: storable(_short_name(value)) for key, value in params.items()}
+        suffix = ",".join(f"{key}={value}" for key, value in shown.items())
+        definition = EvalDefinition(
+            name=encodable(f"{case.name}[{suffix}]" if suffix else case.name),
+            task_fingerprint=fingerprint((case.task, *filter(callable, values))),
+            scorers=infos,
+            trials=settings.trials,
+            min_score=None if settings.min_score is None else float(settings.min_score),
+            place=encodable(str(case.place)),
+            tags=tuple(settings.tags),
+            params=shown,
+        )
+        task = BoundTask(case.task, params, f"{case.place}: task {name_of(case.task)!r}")
+        yield Plan(case, definition, settings, task, scorers)
+
+
+def _describe(scorer: BoundScorer) -> ScorerInfo:
+    part = scorer.part
+    return ScorerInfo(
+        name=scorer.name,
+        fingerprint=fingerprint(part.function, part.scale and list(map(float, part.scale))),
+        threshold=None if part.threshold is None else float(part.threshold),
+        description=encodable(part.description),
+    )
+
+
+def _short_name(value: Any) -> str:
+    """The same in every process, since it is part of the eval's name."""
+    if type(value) in IMMUTABLE:
+        return str(value)
+    if isinstance(value, set | frozenset):
+        return canonical(sorted(value, key=canonical)).decode()
+    return name_of(value) if " at 0x" in str(value) or hasattr(value, "__name__") else str(value)

@@ -1,0 +1,76 @@
+"""Read jobs a little ahead of the trials, on one thread, since a dataset may block."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Generator
+from contextlib import closing
+from contextvars import copy_context
+
+from evaldeco.execute.trial import Job
+
+AHEAD_JOBS = 1024
+AHEAD_BYTES = 8_000_000
+
+
+class Feed:
+    def __init__(self, jobs: Generator[Job, None, None]) -> None:
+        self.jobs: deque[Job] = deque()
+        self.wanted = True
+        """Whether the consumer is waiting to be told of the next job."""
+        self.ended = False
+        self.error: BaseException | None = None
+        self._source = jobs
+        self._closed = False
+        self._refill_at = -1
+        self._room = threading.Event()
+
+    def start(self, notify: Callable[[], None]) -> None:
+        """`notify` is called, on the feed's thread, for each wanted job and at the end."""
+        run = copy_context().run
+        threading.Thread(
+            target=run, args=(self._read, notify), name="evaldeco_feed", daemon=True
+        ).start()
+
+    def take(self) -> Job | None:
+        """From any thread, without waiting."""
+        try:
+            job = self.jobs.popleft()
+        except IndexError:
+            return None
+        if len(self.jobs) <= self._refill_at:
+            self._refill_at = -1
+            self._room.set()
+        return None if self._closed else job
+
+    def close(self) -> None:
+        """Drop the jobs that have not started."""
+        self._closed = True
+        self.jobs.clear()
+        self._room.set()
+
+    def _read(self, notify: Callable[[], None]) -> None:
+        jobs, weight = self.jobs, 0
+        try:
+            with closing(self._source):
+                for job in self._source:
+                    if self._closed:
+                        break
+                    jobs.append(job)
+                    if self.wanted:
+                        notify()
+                    result = job.row.result
+                    size = len(result.input) + len(result.expected) + len(result.metadata)
+                    weight += size + AHEAD_BYTES // AHEAD_JOBS
+                    if weight >= AHEAD_BYTES:
+                        self._wait_for_room()
+                        weight = 0
+        except BaseException as error:
+            self.error = error
+        self.ended = True
+        notify()
+
+    def _wait_for_room(self) -> None:
+        self._room.clear()
+        self._refill_at = low = len(self.jobs) // 4
+        if len(self.jobs) > low and not self._closed:
+            self._room.wait()

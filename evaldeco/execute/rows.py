@@ -1,0 +1,89 @@
+"""An eval's rows, each given its identity and recorded before any user code can change it."""
+
+from collections.abc import Callable, Generator, Mapping
+from typing import Any
+
+from msgspec import Raw, Struct
+from xxhash import xxh3_64_hexdigest, xxh32_hexdigest
+
+from evaldeco.collect.plan import Plan
+from evaldeco.datasets import read_rows
+from evaldeco.datasets.records import Wait
+from evaldeco.dsl.dataset import Dataset
+from evaldeco.dsl.row import MISSING
+from evaldeco.errors import EvaldecoError
+from evaldeco.records.copying import IMMUTABLE, equal_copy, own_copy
+from evaldeco.records.rows import ABSENT, REPEAT_MARK, RowResult
+from evaldeco.records.values import canonical_from, dump, encodable
+
+_NO_METADATA = Raw(b"{}")
+_TAGGED = ord("{")
+_BACKSLASH = ord("\\")
+
+
+class LiveRow(Struct):
+    """The user's own objects, beside the record that the row's trials are added to."""
+
+    input: Any
+    expected: Any
+    metadata: Any
+    result: RowResult
+
+
+def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
+    seen: dict[str, int] = {}
+    task, position = plan.task, 0
+    for dataset in plan.case.datasets:
+        first = position
+        rows = read_rows(dataset, task.parameters, wait, task.output_type)
+        for input, expected, given_id, metadata in rows:
+            if position == 0:
+                task.arguments(input)  # A signature that cannot work is one early message.
+            if position == first and expected is MISSING and metadata:
+                _refuse_misspelt_expected(metadata, dataset)
+            input_json, input_key, input = _snapshot(input, own_copy)
+            row_id, digest = xxh3_64_hexdigest(input_key), ""
+            if given_id is not None:
+                row_id, digest = encodable(str(given_id)), row_id
+            seen[row_id] = repeat = seen.get(row_id, 0) + 1
+            if repeat > 1:
+                if given_id is not None:
+                    raise EvaldecoError(
+                        f"{dataset.place}: row {position - first + 1} of this dataset repeats the "
+                        f"id {row_id!r}. Ids pair rows between runs, so each must be used once."
+                    )
+                row_id = f"{row_id}{REPEAT_MARK}{repeat}"
+            expected_json, expected_key = ABSENT, b""
+            if expected is not MISSING:
+                expected_json, expected_key, expected = _snapshot(expected, equal_copy)
+            digest += xxh32_hexdigest(expected_key)
+            metadata = equal_copy(dict(metadata)) if metadata else {}
+            metadata_json = Raw(dump(metadata)) if metadata else _NO_METADATA
+            result = RowResult(
+                position, row_id, digest, input_json, metadata_json, [], expected_json
+            )
+            yield LiveRow(input, expected, metadata, result)
+            position += 1
+        if position == first:
+            raise EvaldecoError(f"{dataset.place}: this dataset of {plan.name!r} has no rows.")
+
+
+def _refuse_misspelt_expected(metadata: Mapping[Any, Any], dataset: Dataset) -> None:
+    """Scorers would get None, and an output of None would match it."""
+    from difflib import get_close_matches
+
+    for key in get_close_matches("expected", [str(key).lower() for key in metadata], cutoff=0.85):
+        raise EvaldecoError(
+            f"{dataset.place}: the rows have {key!r} and no 'expected'. Mend the name, or say "
+            f"that it is meant: dataset(..., expected={key!r})."
+        )
+
+
+def _snapshot(value: Any, copy: Callable[[Any], Any]) -> tuple[Raw, bytes, Any]:
+    """As stored, as hashed, and as a copy, since a generator may reuse the object it yields."""
+    key = text = dump(value)
+    if type(value) not in IMMUTABLE or text[0] == _TAGGED:
+        key, value = canonical_from(text, value), copy(value)
+    if _BACKSLASH in key:  # Git may change a file's line ends, and its rows are still the same.
+        key = key.replace(rb"\r\n", rb"\n")
+    return Raw(text), key, value

@@ -1,0 +1,1 @@
+"""Decide on which thread or task each call runs. This package is private to `execute`."""

@@ -1,0 +1,201 @@
+"""One trial: call the task, then each scorer, and keep the numbers honest whatever they do.
+
+A trial is a generator that yields each call and is sent its outcome. So it reads top to bottom,
+yet any thread or the event loop can carry it on, also when one of its calls never returns.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Sequence
+from functools import cache
+from typing import Any, Final
+
+from msgspec import Raw, Struct
+
+from evaldeco.collect.bound_scorer import BoundScorer
+from evaldeco.collect.plan import Plan
+from evaldeco.datasets.records import awaited
+from evaldeco.dsl.row import MISSING
+from evaldeco.dsl.scope import TrialScope
+from evaldeco.dsl.scorer import ScorerError, Skipped
+from evaldeco.dsl.trace import Trace, trace_of
+from evaldeco.errors import EvaldecoError
+from evaldeco.execute.retrying import Pacer, TakeTurn, retry_delay
+from evaldeco.execute.rows import LiveRow
+from evaldeco.execute.trace_record import record_effort, resume_trace
+from evaldeco.records.copying import IMMUTABLE, equal_copy, own_copy
+from evaldeco.records.failures import failure_from
+from evaldeco.records.restoring import Unrestorable, recalled
+from evaldeco.records.rows import NULL, Failure, Trial
+from evaldeco.records.values import dump
+
+Call = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any], bool, float | None]
+"""A function, its arguments and keywords, whether it is async, and its timeout.
+
+A plain tuple, since one is made for every call."""
+IS_ASYNC: Final = 3
+TIMEOUT: Final = 4
+
+CallResult = tuple[Any, BaseException | Failure | None, float]
+"""A call's value, its error, and the seconds it took."""
+
+
+class Job(Struct):
+    row: LiveRow
+    number: int
+    trial: Trial | None = None
+    """Set once the task has answered. Given from the start, the task is not called."""
+
+
+class TrialRunner:
+    def __init__(self, plan: Plan, take_turn: TakeTurn | None = None) -> None:
+        """`take_turn` keeps the rate limit, where other processes share it."""
+        self._plan = plan
+        self._timeout = plan.settings.timeout
+        self._retries = plan.settings.retries
+        rate_limit = plan.settings.rate_limit
+        self._take_turn = (take_turn or Pacer(rate_limit).take_turn) if rate_limit else None
+
+    def steps(self, job: Job, scope: TrialScope) -> Generator[Call, CallResult, Trial]:
+        scorers: Sequence[BoundScorer] = self._plan.scorers
+        trace: Trace | Unrestorable | None = None
+        if job.trial is None:
+            output, trial = yield from self._answer(job, scope)
+            if trial.error:
+                return trial
+            job.trial = trial
+        else:
+            trial = job.trial
+            output = recalled(trial.output, self._plan.classes, "output")
+            trace = resume_trace(trial, scope, self._plan.classes)
+            scorers = [scorer for scorer in scorers if scorer.name not in trial.scores]
+
+        scope.scoring, timeout = True, self._timeout
+        for scorer in scorers:
+            attempt = 0
+            while True:
+                attempt += 1
+                try:
+                    keywords = _ask(scorer, job.row, output, trace, scope)
+                except Unrestorable as unrestorable:
+                    _record_error(trial, scorer, unrestorable)
+                    break
+                answer, error, _ = yield scorer.function, (), keywords, scorer.is_async, timeout
+                if type(answer) not in IMMUTABLE and _finisher(answer.__class__) is awaited:
+                    answer, error, _ = yield awaited, (answer,), {}, True, timeout
+                if error is None:
+                    _record_answer(trial, scorer, answer)
+                elif isinstance(error, Skipped):
+                    pass
+                elif attempt <= self._retries and not isinstance(error, ScorerError):
+                    yield _sleep(retry_delay(attempt, error))
+                    continue
+                else:
+                    _record_error(trial, scorer, error)
+                break
+        if (scope.trace or scope.cache_hits) and not isinstance(trace, Unrestorable):
+            record_effort(trial, scope)
+        return trial
+
+    def _answer(
+        self, job: Job, scope: TrialScope
+    ) -> Generator[Call, CallResult, tuple[Any, Trial]]:
+        task, input, timeout = self._plan.task, job.row.input, self._timeout
+        attempt, seconds = 0, 0.0
+        error: BaseException | Failure | None
+        while True:
+            attempt += 1
+            try:
+                args, keywords = task.arguments(input if type(input) is str else own_copy(input))
+            except EvaldecoError as mismatch:
+                output, error = None, mismatch
+                break
+            if self._take_turn:
+                yield self._take_turn, (), {}, True, None
+            output, error, seconds = yield task.function, args, keywords, task.is_async, timeout
+            while type(output) is not str and (finish := _finisher(output.__class__)):
+                is_async = finish is not _joined
+                output, error, more = yield finish, (output,), {}, is_async, timeout
+                seconds += more
+            if error is None or attempt > self._retries:
+                break
+            yield _sleep(retry_delay(attempt, error))
+
+        duration_ms = int(seconds * 100_000) / 100
+        if error is None:
+            trial = Trial(Raw(dump(output)), duration_ms, {}, job.number, attempts=attempt)
+        else:
+            zeros = self._plan.crash_scores()
+            trial = Trial(NULL, duration_ms, zeros, job.number, _failure(error), attempts=attempt)
+        if scope.trace or scope.cache_hits:
+            record_effort(trial, scope)
+        return output, trial
+
+
+def _ask(
+    scorer: BoundScorer, row: LiveRow, output: Any, trace: object, scope: TrialScope
+) -> dict[str, Any]:
+    """Scorers get copies, so that one cannot change what the next one sees."""
+    keywords = {}
+    for name in scorer.asks:
+        if name == "output":
+            value = output
+        elif name == "trace":
+            value = trace or trace_of(scope)
+        else:
+            value = getattr(row, name)
+        if type(value) in IMMUTABLE or type(value) is Trace:
+            keywords[name] = value
+        elif type(value) is Unrestorable:
+            raise Unrestorable(*value.args)
+        else:
+            keywords[name] = scorer.absent_expected if value is MISSING else equal_copy(value)
+    return keywords
+
+
+def _record_answer(trial: Trial, scorer: BoundScorer, answer: Any) -> None:
+    try:
+        score, metadata = scorer.interpret(answer)
+    except Exception as error:
+        _record_error(trial, scorer, error)
+        return
+    if metadata is not None:
+        _record_metadata(trial, scorer, metadata)
+    trial.scores[scorer.name] = score
+
+
+def _record_error(trial: Trial, scorer: BoundScorer, error: BaseException | Failure) -> None:
+    if isinstance(error, ScorerError) and error.metadata is not None:
+        _record_metadata(trial, scorer, error.metadata)
+    trial.scorer_errors = {**(trial.scorer_errors or {}), scorer.name: _failure(error)}
+    trial.scores[scorer.name] = None
+
+
+def _record_metadata(trial: Trial, scorer: BoundScorer, metadata: Any) -> None:
+    trial.scorer_metadata = {**(trial.scorer_metadata or {}), scorer.name: Raw(dump(metadata))}
+
+
+def _failure(error: BaseException | Failure) -> Failure:
+    return error if isinstance(error, Failure) else failure_from(error)
+
+
+def _sleep(seconds: float) -> Call:
+    return asyncio.sleep, (seconds,), {}, True, None
+
+
+@cache
+def _finisher(kind: type) -> Callable[[Any], Any] | None:
+    """What finishes the work, where a function only began it."""
+    if issubclass(kind, Awaitable):
+        return awaited
+    if issubclass(kind, AsyncIterator):
+        return _joined_async
+    return _joined if issubclass(kind, Iterator) else None
+
+
+def _joined(chunks: Iterator[Any]) -> Any:
+    items = list(chunks)
+    return "".join(items) if all(isinstance(item, str) for item in items) else items
+
+
+async def _joined_async(chunks: AsyncIterator[Any]) -> Any:
+    return _joined(iter([chunk async for chunk in chunks]))

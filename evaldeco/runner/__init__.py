@@ -1,1 +1,0 @@
-"""Collect evals, schedule their trials and run them. It knows no database."""

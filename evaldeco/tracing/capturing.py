@@ -1,0 +1,122 @@
+"""While a run lasts, what the app does on any thread is credited to the trial that caused it."""
+
+import functools
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from evaldeco.dsl.scope import TrialScope, current_scope
+from evaldeco.tracing.patching import Hook, Patches
+
+Function = Callable[..., Any]
+
+_lock = threading.Lock()
+_runs: list[Patches] = []
+"""An entry for each run in progress. They share one set of patches."""
+
+
+@contextmanager
+def capturing() -> Iterator[None]:
+    """Follow trials into threads and pools, and record their spans. Runs may overlap."""
+    with _lock:
+        _runs.append(_runs[0] if _runs else Patches(_HOOKS))
+    try:
+        yield
+    finally:
+        with _lock:
+            patches = _runs.pop()
+            if not _runs:
+                patches.undo()
+
+
+def _within(scope: TrialScope | None, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    token = current_scope.set(scope)
+    try:
+        return function(*args, **kwargs)
+    finally:
+        current_scope.reset(token)
+
+
+def _starting_in_scope(start: Function) -> Function:
+    @functools.wraps(start)
+    def wrapper(thread: Any) -> Any:
+        if scope := current_scope.get():
+            run = thread.run
+
+            def run_in_scope() -> None:
+                vars(thread).pop("run", None)  # or the thread would hold itself, and the trial
+                _within(scope, run)
+
+            thread.run = run_in_scope
+        return start(thread)
+
+    return wrapper
+
+
+def _submitting_in_scope(submit: Function) -> Function:
+    """A pool outlives a trial, so the scope goes with each job and never with a worker."""
+
+    @functools.wraps(submit)
+    def wrapper(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
+        in_scope = functools.partial(functools.partial, _within, current_scope.get())
+        if args:
+            args = (in_scope(args[0]), *args[1:])
+        elif "func" in kwargs:
+            kwargs["func"] = in_scope(kwargs["func"])
+        return _within(None, submit, pool, *args, **kwargs)
+
+    return wrapper
+
+
+def _follow_threads(module: Any, patches: Patches) -> None:
+    patches.wrap(module.Thread, "start", _starting_in_scope)
+
+
+def _follow_executors(module: Any, patches: Patches) -> None:
+    patches.wrap(module.ThreadPoolExecutor, "submit", _submitting_in_scope)
+
+
+def _follow_pools(module: Any, patches: Patches) -> None:
+    mappers = ("map", "map_async", "starmap", "starmap_async", "imap", "imap_unordered")
+    for name in ("apply_async", *mappers):
+        patches.wrap(module.ThreadPool, name, _submitting_in_scope)
+
+
+def _trace_without_a_provider(module: Any, patches: Patches) -> None:
+    def or_our_own(app_tracer: property) -> property:
+        def choose(proxy: Any) -> Any:
+            tracer = app_tracer.__get__(proxy)
+            unset = isinstance(module.get_tracer_provider(), module.ProxyTracerProvider)
+            return (unset and current_scope.get() and _own_tracer()) or tracer
+
+        return property(choose)
+
+    # Setting a global provider is allowed once, and that turn belongs to the app.
+    patches.wrap(module.ProxyTracer, "_tracer", or_our_own)
+
+
+@functools.cache
+def _own_tracer() -> Any:
+    try:
+        from opentelemetry.sdk.resources import Resource
+        from opentelemetry.sdk.trace import TracerProvider
+    except ImportError:
+        return None
+    provider = TracerProvider(resource=Resource.get_empty(), shutdown_on_exit=False)
+    return provider.get_tracer("evaldeco")
+
+
+def _record_spans(module: Any, patches: Patches) -> None:
+    from evaldeco.tracing.spans import recording
+
+    patches.wrap(module.Tracer, "start_span", recording)
+
+
+_HOOKS: dict[str, Hook] = {
+    "threading": _follow_threads,
+    "concurrent.futures.thread": _follow_executors,
+    "multiprocessing.pool": _follow_pools,
+    "opentelemetry.trace": _trace_without_a_provider,
+    "opentelemetry.sdk.trace": _record_spans,
+}
