@@ -1,5 +1,6 @@
 """What application code can know of the trial that is running it."""
 
+from _thread import RLock
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
@@ -9,6 +10,8 @@ from evaldeco.dsl.row import MISSING
 
 if TYPE_CHECKING:
     from evaldeco.dsl.trace import Trace
+    from evaldeco.tracing.calls import CallCounter
+    from evaldeco.tracing.spans import SpanCollector
 
 
 class CacheEntry:
@@ -23,11 +26,17 @@ class Cache(Protocol):
 
 
 class TrialScope:
-    """One is made for every trial, so all but the first two fields cost nothing until used."""
+    """The state of one running trial, which follows the app into its tasks and threads.
+
+    A scope is made for every trial, so most fields are class defaults that cost nothing until set.
+    """
 
     scoring = False
     """The task has ended, so any model call is a judge's."""
     trace: "Trace | None" = None
+    task_calls: "CallCounter | None" = None
+    judge_calls: "CallCounter | None" = None
+    span_collector: "SpanCollector | None" = None
     cache_hits = 0
     cache_keys: set[str] | None = None
     files_opened: list[tuple[str, str | None]] | None = None
@@ -40,8 +49,11 @@ class TrialScope:
 
 current_scope: ContextVar[TrialScope | None] = ContextVar("evaldeco_trial", default=None)
 
+first_use = RLock()
+"""Held while a scope's field is filled in, since a trial's threads may race to use it first."""
+
 
 def trial_number() -> int:
-    """The running trial of the current row, from 0: a ready seed. It is 0 outside a run."""
+    """Return the number of the row's running trial, from 0, for use as a seed. Outside a run, 0."""
     scope = current_scope.get()
     return scope.number if scope else 0

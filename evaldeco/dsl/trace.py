@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-from evaldeco.dsl.scope import TrialScope, current_scope
+from evaldeco.dsl.scope import TrialScope, current_scope, first_use
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,10 @@ class Trace:
 
 
 def trace_of(scope: TrialScope) -> Trace:
-    # `setdefault` is atomic, and a trial's threads may race to record first.
-    return scope.trace or vars(scope).setdefault("trace", Trace())
+    if scope.trace is None:
+        with first_use:
+            scope.trace = scope.trace or Trace()
+    return scope.trace
 
 
 def log(**fields: Any) -> None:

@@ -5,17 +5,17 @@ from _thread import allocate_lock
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from evaldeco.dsl.scope import TrialScope
+from evaldeco.dsl.scope import TrialScope, first_use
 from evaldeco.dsl.trace import Usage, trace_of
 
 _Key = tuple[bool, int, int]
 
 
 @dataclass(eq=False)
-class Step:
+class SpanNode:
     """An open span, with the calls counted inside it so far."""
 
-    parent: "Step | None"
+    parent: "SpanNode | None"
     inside: list[Usage] = field(default_factory=list)
 
 
@@ -27,7 +27,7 @@ class _Sighting:
     """Its place among the counted calls. A span that sums other calls has none."""
 
 
-class Ledger:
+class CallCounter:
     """The calls of one trial's task, or of its scorers. A call reported by `record_usage` pairs
     with at most one span that has its counts, so equal calls are still counted apart."""
 
@@ -37,7 +37,7 @@ class Ledger:
         self._lock = allocate_lock()
 
     def add(
-        self, usage: Usage, response_id: str | None, step: Step | None, *, from_span: bool
+        self, usage: Usage, response_id: str | None, node: SpanNode | None, *, from_span: bool
     ) -> None:
         usage = priced(usage)
         with self._lock:
@@ -45,17 +45,17 @@ class Ledger:
             if twin is None:
                 self._remember(_Sighting(usage, response_id, len(self._calls)), from_span)
                 self._calls.append(usage)
-                while step:
-                    step.inside.append(usage)
-                    step = step.parent
+                while node:
+                    node.inside.append(usage)
+                    node = node.parent
             elif twin.index is not None:
                 reported, traced = (twin.usage, usage) if from_span else (usage, twin.usage)
                 self._calls[twin.index] = _merged(reported, traced)
 
-    def add_echo(self, usage: Usage, step: Step) -> None:
+    def add_echo(self, usage: Usage, node: SpanNode) -> None:
         """Note a span that only repeats, or sums, the calls already counted inside it."""
         with self._lock:
-            if len(step.inside) > 1:  # the app may go on to report the same sum
+            if len(node.inside) > 1:  # the app may go on to report the same sum
                 self._remember(_Sighting(usage, None, None), from_span=True)
             elif (twin := self._take_twin(usage, None, False)) and twin.index is not None:
                 self._calls[twin.index] = _merged(twin.usage, usage)
@@ -74,17 +74,19 @@ class Ledger:
         return None
 
 
-def ledger_of(scope: TrialScope) -> Ledger:
+def counter_of(scope: TrialScope) -> CallCounter:
     trace = trace_of(scope)
-    name, calls = ("judge_ledger", trace.judge_usage) if scope.scoring else ("ledger", trace.usage)
-    ledger: Ledger = vars(scope).get(name) or vars(scope).setdefault(name, Ledger(calls))
-    return ledger
+    with first_use:
+        if scope.scoring:
+            scope.judge_calls = scope.judge_calls or CallCounter(trace.judge_usage)
+            return scope.judge_calls
+        scope.task_calls = scope.task_calls or CallCounter(trace.usage)
+        return scope.task_calls
 
 
-def current_step(scope: TrialScope) -> Step | None:
-    """The innermost open span. Span capture leaves the way to find it on the scope."""
-    recorder = vars(scope).get("spans")
-    return recorder.current_step() if recorder else None
+def current_node(scope: TrialScope) -> SpanNode | None:
+    """Return the innermost span that the trial has open."""
+    return scope.span_collector.current_node() if scope.span_collector else None
 
 
 def _merged(reported: Usage, traced: Usage) -> Usage:

@@ -11,10 +11,10 @@ from opentelemetry.sdk.trace import SpanProcessor, SynchronousMultiSpanProcessor
 from opentelemetry.sdk.trace.sampling import Decision, StaticSampler
 from opentelemetry.trace import StatusCode, get_current_span
 
-from evaldeco.dsl.scope import TrialScope, current_scope
+from evaldeco.dsl.scope import TrialScope, current_scope, first_use
 from evaldeco.dsl.trace import Span, Usage, trace_of
 from evaldeco.records.redaction import Redactor
-from evaldeco.tracing.calls import Ledger, Step, ledger_of
+from evaldeco.tracing.calls import CallCounter, SpanNode, counter_of
 
 UNFINISHED = "still open when the trial ended"
 _MODEL_OPERATIONS = {"chat", "text_completion", "generate_content", "embeddings"}
@@ -29,9 +29,10 @@ def recording(start_span: Callable[..., Any]) -> Callable[..., Any]:
         scope = current_scope.get()
         if scope is None:
             return start_span(tracer, *args, **kwargs)
-        recorder = vars(scope).get("spans") or vars(scope).setdefault("spans", Recorder(scope))
+        with first_use:
+            collector = scope.span_collector = scope.span_collector or SpanCollector(scope)
         both = SynchronousMultiSpanProcessor()  # type: ignore[no-untyped-call]
-        both.add_span_processor(recorder)
+        both.add_span_processor(collector)
         both.add_span_processor(tracer.span_processor)
         tracer = copy.copy(tracer)
         tracer.span_processor = both
@@ -39,38 +40,38 @@ def recording(start_span: Callable[..., Any]) -> Callable[..., Any]:
         if span.is_recording():
             return span
         # The app's sampler dropped it. The trial needs every step; the exporter still gets none.
-        tracer.sampler, tracer.span_processor = _RECORD_ONLY, recorder
+        tracer.sampler, tracer.span_processor = _RECORD_ONLY, collector
         return start_span(tracer, *args, **kwargs)
 
     return wrapper
 
 
-class Recorder(SpanProcessor):
+class SpanCollector(SpanProcessor):
     """Hears the spans that one trial opens, on whichever thread they end."""
 
     def __init__(self, scope: TrialScope) -> None:
         self._scope = scope
         self._spans = trace_of(scope).spans
         self._redactor = Redactor()
-        self._steps: dict[int, Step] = {}
-        self._open: dict[int, tuple[Ledger, int | None]] = {}
+        self._nodes: dict[int, SpanNode] = {}
+        self._open: dict[int, tuple[CallCounter, int | None]] = {}
         self._origin_ns = 0
         self._lock = threading.Lock()
 
-    def current_step(self) -> Step | None:
-        return self._steps.get(get_current_span().get_span_context().span_id)
+    def current_node(self) -> SpanNode | None:
+        return self._nodes.get(get_current_span().get_span_context().span_id)
 
     def on_start(self, span: Any, parent_context: Any = None) -> None:
-        parent = self._steps.get(span.parent.span_id) if span.parent else None
-        self._steps[span.context.span_id] = Step(parent)
+        parent = self._nodes.get(span.parent.span_id) if span.parent else None
+        self._nodes[span.context.span_id] = SpanNode(parent)
         # A judge's spans give their tokens, but are no steps of the task.
         index = None if self._scope.scoring else self._list(span, has_parent=parent is not None)
-        self._open[span.context.span_id] = (ledger_of(self._scope), index)
+        self._open[span.context.span_id] = (counter_of(self._scope), index)
 
     def on_end(self, span: Any) -> None:
-        ledger, index = self._open.pop(span.context.span_id, (None, None))
-        if ledger:
-            _count(span.attributes, self._steps[span.context.span_id], ledger)
+        counter, index = self._open.pop(span.context.span_id, (None, None))
+        if counter:
+            _count(span.attributes, self._nodes[span.context.span_id], counter)
         if index is None:
             return
         failed = span.status.status_code is StatusCode.ERROR
@@ -103,19 +104,19 @@ class Recorder(SpanProcessor):
             return len(self._spans) - 1
 
 
-def _count(attributes: Mapping[str, Any], step: Step, ledger: Ledger) -> None:
+def _count(attributes: Mapping[str, Any], node: SpanNode, counter: CallCounter) -> None:
     usage = _usage_in(attributes)
     if usage is None:
         return
     # An agent's span sums the calls inside it, and two instrumentations may wrap one call.
-    is_own_call = not step.inside or (
+    is_own_call = not node.inside or (
         attributes.get("gen_ai.operation.name") in _MODEL_OPERATIONS
-        and usage.output_tokens != sum(each.output_tokens for each in step.inside)
+        and usage.output_tokens != sum(each.output_tokens for each in node.inside)
     )
     if is_own_call:
-        ledger.add(usage, attributes.get("gen_ai.response.id"), step.parent, from_span=True)
+        counter.add(usage, attributes.get("gen_ai.response.id"), node.parent, from_span=True)
     else:
-        ledger.add_echo(usage, step)
+        counter.add_echo(usage, node)
 
 
 def _usage_in(attributes: Mapping[str, Any]) -> Usage | None:

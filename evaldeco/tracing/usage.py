@@ -27,7 +27,7 @@ def record_usage(
     scope = current_scope.get()
     if scope is None:
         return
-    from evaldeco.tracing.calls import current_step, ledger_of
+    from evaldeco.tracing.calls import counter_of, current_node
 
     counts = {
         "input_tokens": input_tokens,
@@ -45,7 +45,7 @@ def record_usage(
         tokens_known=usage.tokens_known or bool(given),
         **given,
     )
-    ledger_of(scope).add(usage, _text(response, "id"), current_step(scope), from_span=False)
+    counter_of(scope).add(usage, _text(response, "id"), current_node(scope), from_span=False)
 
 
 def _read(response: object) -> Usage | None:
