@@ -1,4 +1,4 @@
-"""What runs an eval's trials, and what it reports them to."""
+"""Define the interfaces of what runs an eval's trials, and of what hears their results."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -11,24 +11,27 @@ from evaldeco.tracing.caching import CallCache
 
 
 class Sink(Protocol):
-    """Called from any thread."""
+    """A sink hears what becomes of each job. Its methods may be called from any thread."""
 
-    def finished(self, job: Job, trial: Trial) -> None: ...
+    def finished(self, job: Job, trial: Trial) -> None:
+        """Take the job's trial. This is called once for each job that ends."""
 
     def unscored(self, job: Job) -> None:
-        """The output in `job.trial` is paid for, and its scorers are taking their time."""
+        """Keep the output in `job.trial`, which is paid for while its scorers are still busy."""
 
     def blocked(self, timeout: Failure) -> None:
-        """An async call holds the event loop long past its timeout, so no other can run."""
+        """Hear that an async call is blocking the event loop long past its timeout."""
 
 
 class Executor(Protocol):
+    """An executor runs the jobs of one eval, in this process or in others."""
+
     async def run(self) -> None:
         """Start the feed and run its jobs. Cancelling this abandons the trials in flight."""
 
     def close(self) -> None:
-        """From any thread: start no more calls."""
+        """Start no more calls. Safe to call from any thread."""
 
 
 Backend = Callable[[Plan, Feed, Sink, CallCache | None], Executor]
-"""Called on the event loop, once for each eval."""
+"""A back end makes an executor. It is called on the event loop, once for each eval."""

@@ -13,10 +13,12 @@ AHEAD_BYTES = 8_000_000
 
 
 class Feed:
+    """A feed is a bounded queue of jobs, which its own thread fills from a generator."""
+
     def __init__(self, jobs: Generator[Job, None, None]) -> None:
         self.jobs: deque[Job] = deque()
         self.wanted = True
-        """Whether the consumer is waiting to be told of the next job."""
+        """The consumer sets this while it is waiting to be told of the next job."""
         self.ended = False
         self.error: BaseException | None = None
         self._source = jobs
@@ -25,14 +27,14 @@ class Feed:
         self._room = threading.Event()
 
     def start(self, notify: Callable[[], None]) -> None:
-        """`notify` is called, on the feed's thread, for each wanted job and at the end."""
+        """Start reading. The feed's thread calls `notify` for each wanted job, and at the end."""
         run = copy_context().run
         threading.Thread(
             target=run, args=(self._read, notify), name="evaldeco_feed", daemon=True
         ).start()
 
     def take(self) -> Job | None:
-        """From any thread, without waiting."""
+        """Return the next job, or None if none is ready. Safe to call from any thread."""
         try:
             job = self.jobs.popleft()
         except IndexError:

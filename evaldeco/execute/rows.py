@@ -1,4 +1,4 @@
-"""An eval's rows, each given its identity and recorded before any user code can change it."""
+"""Give each of an eval's rows its identity, and record it before user code can change it."""
 
 from collections.abc import Callable, Generator, Mapping
 from typing import Any
@@ -22,7 +22,7 @@ _BACKSLASH = ord("\\")
 
 
 class LiveRow(Struct):
-    """The user's own objects, beside the record that the row's trials are added to."""
+    """A live row holds the user's own objects, and the record that its trials are added to."""
 
     input: Any
     expected: Any
@@ -31,6 +31,7 @@ class LiveRow(Struct):
 
 
 def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
+    """Yield the rows of all the eval's datasets. `wait` runs the coroutines of async ones."""
     seen: dict[str, int] = {}
     task, position = plan.task, 0
     for dataset in plan.case.datasets:
@@ -69,7 +70,7 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
 
 
 def _refuse_misspelt_expected(metadata: Mapping[Any, Any], dataset: Dataset) -> None:
-    """Scorers would get None, and an output of None would match it."""
+    """Refuse a key such as `expcted`: scorers would get None, which a None output matches."""
     from difflib import get_close_matches
 
     for key in get_close_matches("expected", [str(key).lower() for key in metadata], cutoff=0.85):
@@ -80,7 +81,10 @@ def _refuse_misspelt_expected(metadata: Mapping[Any, Any], dataset: Dataset) -> 
 
 
 def _snapshot(value: Any, copy: Callable[[Any], Any]) -> tuple[Raw, bytes, Any]:
-    """As stored, as hashed, and as a copy, since a generator may reuse the object it yields."""
+    """Return the value's stored JSON, the bytes to hash, and a copy.
+
+    The copy is needed because a generator may reuse the object that it yields.
+    """
     key = text = dump(value)
     if type(value) not in IMMUTABLE or text[0] == _TAGGED:
         key, value = canonical_from(text, value), copy(value)

@@ -1,4 +1,4 @@
-"""A trial's trace and spend, into its record and back out of an earlier run's."""
+"""Store a trial's trace and spend in its record, and restore them from an earlier run's."""
 
 from dataclasses import replace
 
@@ -12,7 +12,8 @@ from evaldeco.records.rows import ABSENT, Spend, Trial
 from evaldeco.records.values import dump
 
 
-def record_effort(trial: Trial, scope: TrialScope) -> None:
+def record_trace(trial: Trial, scope: TrialScope) -> None:
+    """Copy the logs, model calls and cache hits that the scope has gathered into the trial."""
     trial.cache_hits = scope.cache_hits
     if trace := scope.trace:
         # Entry by entry, so that a huge one becomes an excerpt and the trace keeps its shape.

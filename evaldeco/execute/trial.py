@@ -1,4 +1,4 @@
-"""One trial: call the task, then each scorer, and keep the numbers honest whatever they do.
+"""Run one trial: call the task, then each scorer, and keep the numbers honest whatever they do.
 
 A trial is a generator that yields each call and is sent its outcome. So it reads top to bottom,
 yet any thread or the event loop can carry it on, also when one of its calls never returns.
@@ -7,7 +7,7 @@ yet any thread or the event loop can carry it on, also when one of its calls nev
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Sequence
 from functools import cache
-from typing import Any, Final
+from typing import Any
 
 from msgspec import Raw, Struct
 
@@ -21,34 +21,42 @@ from evaldeco.dsl.trace import Trace, trace_of
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.retrying import Pacer, TakeTurn, retry_delay
 from evaldeco.execute.rows import LiveRow
-from evaldeco.execute.trace_record import record_effort, resume_trace
+from evaldeco.execute.trace_record import record_trace, resume_trace
 from evaldeco.records.copying import IMMUTABLE, equal_copy, own_copy
 from evaldeco.records.failures import failure_from
 from evaldeco.records.restoring import Unrestorable, recalled
 from evaldeco.records.rows import NULL, Failure, Trial
 from evaldeco.records.values import dump
 
-Call = tuple[Callable[..., Any], tuple[Any, ...], dict[str, Any], bool, float | None]
-"""A function, its arguments and keywords, whether it is async, and its timeout.
 
-A plain tuple, since one is made for every call."""
-IS_ASYNC: Final = 3
-TIMEOUT: Final = 4
+class Call(Struct):
+    """A trial yields one of these to have the scheduler call a function for it."""
+
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    keywords: dict[str, Any]
+    is_async: bool
+    timeout: float | None
+
 
 CallResult = tuple[Any, BaseException | Failure | None, float]
-"""A call's value, its error, and the seconds it took."""
+"""The scheduler sends back a call's value, its error, and the seconds that it took."""
 
 
 class Job(Struct):
+    """A job asks for one trial of one row. `number` tells the row's trials apart."""
+
     row: LiveRow
     number: int
     trial: Trial | None = None
-    """Set once the task has answered. Given from the start, the task is not called."""
+    """This is set once the task has returned. A job that starts with it is only scored."""
 
 
 class TrialRunner:
+    """Lay out the calls that make up each trial of one eval."""
+
     def __init__(self, plan: Plan, take_turn: TakeTurn | None = None) -> None:
-        """`take_turn` keeps the rate limit, where other processes share it."""
+        """Pass `take_turn` to wait on a rate limit that other processes share."""
         self._plan = plan
         self._timeout = plan.settings.timeout
         self._retries = plan.settings.retries
@@ -56,10 +64,11 @@ class TrialRunner:
         self._take_turn = (take_turn or Pacer(rate_limit).take_turn) if rate_limit else None
 
     def steps(self, job: Job, scope: TrialScope) -> Generator[Call, CallResult, Trial]:
+        """Yield the calls of the task and then of each scorer, and return the finished trial."""
         scorers: Sequence[BoundScorer] = self._plan.scorers
         trace: Trace | Unrestorable | None = None
         if job.trial is None:
-            output, trial = yield from self._answer(job, scope)
+            output, trial = yield from self._call_task(job, scope)
             if trial.error:
                 return trial
             job.trial = trial
@@ -75,15 +84,17 @@ class TrialRunner:
             while True:
                 attempt += 1
                 try:
-                    keywords = _ask(scorer, job.row, output, trace, scope)
+                    keywords = _scorer_keywords(scorer, job.row, output, trace, scope)
                 except Unrestorable as unrestorable:
                     _record_error(trial, scorer, unrestorable)
                     break
-                answer, error, _ = yield scorer.function, (), keywords, scorer.is_async, timeout
-                if type(answer) not in IMMUTABLE and _finisher(answer.__class__) is awaited:
-                    answer, error, _ = yield awaited, (answer,), {}, True, timeout
+                value, error, _ = yield Call(
+                    scorer.function, (), keywords, scorer.is_async, timeout
+                )
+                if type(value) not in IMMUTABLE and _finisher(value.__class__) is awaited:
+                    value, error, _ = yield Call(awaited, (value,), {}, True, timeout)
                 if error is None:
-                    _record_answer(trial, scorer, answer)
+                    _record_score(trial, scorer, value)
                 elif isinstance(error, Skipped):
                     pass
                 elif attempt <= self._retries and not isinstance(error, ScorerError):
@@ -93,12 +104,13 @@ class TrialRunner:
                     _record_error(trial, scorer, error)
                 break
         if (scope.trace or scope.cache_hits) and not isinstance(trace, Unrestorable):
-            record_effort(trial, scope)
+            record_trace(trial, scope)
         return trial
 
-    def _answer(
+    def _call_task(
         self, job: Job, scope: TrialScope
     ) -> Generator[Call, CallResult, tuple[Any, Trial]]:
+        """Call the task, with retries, and return its output and the trial that records it."""
         task, input, timeout = self._plan.task, job.row.input, self._timeout
         attempt, seconds = 0, 0.0
         error: BaseException | Failure | None
@@ -110,11 +122,13 @@ class TrialRunner:
                 output, error = None, mismatch
                 break
             if self._take_turn:
-                yield self._take_turn, (), {}, True, None
-            output, error, seconds = yield task.function, args, keywords, task.is_async, timeout
+                yield Call(self._take_turn, (), {}, True, None)
+            output, error, seconds = yield Call(
+                task.function, args, keywords, task.is_async, timeout
+            )
             while type(output) is not str and (finish := _finisher(output.__class__)):
                 is_async = finish is not _joined
-                output, error, more = yield finish, (output,), {}, is_async, timeout
+                output, error, more = yield Call(finish, (output,), {}, is_async, timeout)
                 seconds += more
             if error is None or attempt > self._retries:
                 break
@@ -127,14 +141,14 @@ class TrialRunner:
             zeros = self._plan.crash_scores()
             trial = Trial(NULL, duration_ms, zeros, job.number, _failure(error), attempts=attempt)
         if scope.trace or scope.cache_hits:
-            record_effort(trial, scope)
+            record_trace(trial, scope)
         return output, trial
 
 
-def _ask(
+def _scorer_keywords(
     scorer: BoundScorer, row: LiveRow, output: Any, trace: object, scope: TrialScope
 ) -> dict[str, Any]:
-    """Scorers get copies, so that one cannot change what the next one sees."""
+    """Return copies of what the scorer asks for, so that it cannot change what the next sees."""
     keywords = {}
     for name in scorer.asks:
         if name == "output":
@@ -152,9 +166,9 @@ def _ask(
     return keywords
 
 
-def _record_answer(trial: Trial, scorer: BoundScorer, answer: Any) -> None:
+def _record_score(trial: Trial, scorer: BoundScorer, returned: Any) -> None:
     try:
-        score, metadata = scorer.interpret(answer)
+        score, metadata = scorer.interpret(returned)
     except Exception as error:
         _record_error(trial, scorer, error)
         return
@@ -179,12 +193,12 @@ def _failure(error: BaseException | Failure) -> Failure:
 
 
 def _sleep(seconds: float) -> Call:
-    return asyncio.sleep, (seconds,), {}, True, None
+    return Call(asyncio.sleep, (seconds,), {}, True, None)
 
 
 @cache
 def _finisher(kind: type) -> Callable[[Any], Any] | None:
-    """What finishes the work, where a function only began it."""
+    """Return the function that resolves an awaitable or a stream, or None for a plain value."""
     if issubclass(kind, Awaitable):
         return awaited
     if issubclass(kind, AsyncIterator):

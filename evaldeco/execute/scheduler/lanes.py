@@ -22,7 +22,7 @@ from evaldeco.execute.feed import Feed
 from evaldeco.execute.loop import CLEANUP_SECONDS
 from evaldeco.execute.retrying import TakeTurn
 from evaldeco.execute.scheduler.handoff import QUICK_SECONDS, Handoff
-from evaldeco.execute.trial import IS_ASYNC, TIMEOUT, Call, CallResult, Job, TrialRunner
+from evaldeco.execute.trial import Call, CallResult, Job, TrialRunner
 from evaldeco.records.failures import timeout_failure
 from evaldeco.records.rows import Failure
 
@@ -30,7 +30,7 @@ WATCH_SECONDS = 0.02
 BLOCKED_LOOP_SECONDS = 5
 
 abandoned_calls = threading.Event()
-"""Set once user code has been left running, which could keep the process from exiting."""
+"""This is set once user code has been left running, which could keep the process from exiting."""
 
 
 class _Lane:
@@ -43,7 +43,7 @@ class _Lane:
     def __init__(self) -> None:
         self.job: Job | None = None
         self.carrier: int | asyncio.Task[None] = 0
-        """The thread or task of its last call."""
+        """This is the thread or the asyncio task that made the lane's last call."""
         self.watched: tuple[Job | None, int, bool] = (None, 0, False)
         # Holds the start time of the call in flight. Whoever pops it, the call's end or the
         # watchdog, carries the lane on: `pop` is atomic, and far cheaper than a timer.
@@ -51,6 +51,8 @@ class _Lane:
 
 
 class Lanes:
+    """Run one eval's jobs on threads and on the running event loop."""
+
     def __init__(
         self,
         plan: Plan,
@@ -70,12 +72,12 @@ class Lanes:
         self._lock = threading.Lock()
         self._handoff = Handoff(self._start_task, self._call_sync, self._concurrency)
         self._awaiting_cancel: list[tuple[float, Failure]] = []
-        """Async calls that timed out, each with the time by which the loop should have reacted."""
+        """Each async call that timed out is here, with the time by which the loop should react."""
         self._closed = False
         self._done: asyncio.Future[None] = self._loop.create_future()
 
     async def run(self) -> None:
-        """Until the feed is used up. Cancelling this abandons the calls in flight."""
+        """Run jobs until the feed is used up. Cancelling this abandons the calls in flight."""
         threading.Thread(target=self._watch, name="evaldeco_watchdog", daemon=True).start()
         self._feed.start(self._offer)
         try:
@@ -87,7 +89,7 @@ class Lanes:
                 await asyncio.wait(running, timeout=CLEANUP_SECONDS)
 
     def close(self) -> None:
-        """From any thread: start no more calls, and keep the outputs that are not yet scored."""
+        """Start no more calls, and keep the unscored outputs. Safe to call from any thread."""
         self._closed = True
         self._feed.close()
         for lane in list(self._lanes):
@@ -99,7 +101,7 @@ class Lanes:
         self._handoff.close()
 
     def _offer(self) -> None:
-        """The feed has a job, or has ended."""
+        """Give the feed's jobs to idle or new lanes, and end the run if none are left."""
         while self._feed.jobs:
             with self._lock:
                 if self._idle:
@@ -125,7 +127,7 @@ class Lanes:
             yield None
 
     def _advance(self, lane: _Lane, outcome: Any) -> Call | None:
-        """The lane's next call, if it has one."""
+        """Send the lane its last call's outcome. Return its next call, or None if it is idle."""
         try:
             call = lane.steps.send(outcome)
         except BaseException as fault:
@@ -135,7 +137,7 @@ class Lanes:
             with self._lock:
                 self._idle.append(lane)
                 self._feed.wanted = True
-            if self._feed.jobs:  # One came while the lane was turning in.
+            if self._feed.jobs:  # One came while the lane was going idle.
                 self._handoff.call_on_loop(self._offer)
             self._end_if_drained()
             return None
@@ -143,7 +145,7 @@ class Lanes:
         return call
 
     def _send_on(self, lane: _Lane, call: Call | None) -> None:
-        if call and call[IS_ASYNC]:
+        if call and call.is_async:
             self._handoff.to_loop(lane)
         elif call:
             self._handoff.to_thread(lane)
@@ -155,13 +157,13 @@ class Lanes:
         task = asyncio.current_task()
         assert task
         while lane and not self._closed:
-            function, args, keywords, _, _ = lane.call
+            call = lane.call
             current_scope.set(lane.scope)
             context, value, error = copy_context(), None, None
             lane.carrier = task
             claim = lane.claim = [perf_counter()]
             try:
-                value = await function(*args, **keywords)
+                value = await call.function(*call.args, **call.keywords)
             except BaseException as raised:
                 error = raised
             try:
@@ -174,11 +176,11 @@ class Lanes:
             lane = self._handoff.more_for_loop() if unmarked else None
 
     def _call_sync(self, lane: _Lane) -> bool:
-        """Carry the lane for as long as its calls are sync. False if one of them timed out."""
+        """Carry the lane for as long as its calls are sync. Return False if one timed out."""
         lane.carrier, handoff = threading.get_ident(), self._handoff
         call: Call | None = lane.call
         scope = None
-        while call and not call[IS_ASYNC]:
+        while call and not call.is_async:
             if lane.scope is not scope:
                 scope, context = lane.scope, self._context.copy()
                 context.run(current_scope.set, scope)
@@ -187,7 +189,7 @@ class Lanes:
             if self._closed:
                 return False
             try:
-                value = context.run(call[0], *call[1], **call[2])
+                value = context.run(call.function, *call.args, **call.keywords)
             except BaseException as raised:
                 error = raised
             try:
@@ -201,12 +203,13 @@ class Lanes:
         return True
 
     def _watch(self) -> None:
+        """Time calls out, save slowly scored outputs, and see that no work waits unnoticed."""
         while not self._closed:
             sleep(WATCH_SECONDS)
             blocked, long_ago = False, perf_counter() - WATCH_SECONDS
             for lane in list(self._lanes):
                 for started in lane.claim[:1]:
-                    blocked = blocked or (started < long_ago and not lane.call[IS_ASYNC])
+                    blocked = blocked or (started < long_ago and not lane.call.is_async)
                 self._save_if_scoring_is_slow(lane)
                 self._expire_if_overdue(lane)
             self._handoff.nudge(blocked)
@@ -228,7 +231,7 @@ class Lanes:
     def _expire_if_overdue(self, lane: _Lane) -> None:
         claim = lane.claim
         try:
-            started, timeout, carrier = claim[0], lane.call[TIMEOUT], lane.carrier
+            started, timeout, carrier = claim[0], lane.call.timeout, lane.carrier
             if timeout is None or perf_counter() - started < timeout:
                 return
             claim.pop()
@@ -236,12 +239,14 @@ class Lanes:
             return
         abandoned_calls.set()
         if isinstance(carrier, int):
-            failure = timeout_failure(timeout, _running(carrier))
+            failure = timeout_failure(timeout, _stack_of_thread(carrier))
             self._handoff.give_up_on_thread()
         else:
             coroutine: Any = carrier.get_coro()
             blocking = coroutine and coroutine.cr_running
-            stack = _running(self._loop_thread) if blocking else _awaiting(coroutine)
+            stack = (
+                _stack_of_thread(self._loop_thread) if blocking else _stack_of_coroutine(coroutine)
+            )
             failure = timeout_failure(timeout, stack)
             self._awaiting_cancel.append(
                 (perf_counter() + max(timeout, BLOCKED_LOOP_SECONDS), failure)
@@ -264,11 +269,11 @@ class Lanes:
             self._handoff.call_on_loop(settle)
 
 
-def _running(thread: int) -> list[tuple[FrameType, int]]:
+def _stack_of_thread(thread: int) -> list[tuple[FrameType, int]]:
     return list(traceback.walk_stack(sys._current_frames().get(thread)))[::-1]
 
 
-def _awaiting(coroutine: Any) -> Iterator[tuple[FrameType, int]]:
+def _stack_of_coroutine(coroutine: Any) -> Iterator[tuple[FrameType, int]]:
     while frame := getattr(coroutine, "cr_frame", None):
         yield frame, frame.f_lineno
         coroutine = coroutine.cr_await
