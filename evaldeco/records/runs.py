@@ -121,6 +121,10 @@ class Run(Struct, frozen=True):
     """Why some rows were left out on purpose, such as "--limit 10"."""
     git: GitState | None = None
     origin: Origin | None = None
+    against: str | None = None
+    """The id of the run, or the absolute path of the file, that `--against` named."""
+    watched_since: str | None = None
+    """When the watcher started, if this run is one of its reruns."""
     selection: Selection = field(default_factory=Selection)
     task_files: dict[str, dict[str, str]] = {}
     """By eval, the hash of each file of the project that the task read."""
