@@ -1,4 +1,4 @@
-"""Mistakes that a user can mend, and the places they point to."""
+"""Report the mistakes that a user can mend, and find the places that they point to."""
 
 import os
 import sys
@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 
 class EvaldecoError(Exception):
-    """A problem whose message names its cause and place, and is shown without a traceback."""
+    """Raise this with a message that names the cause and the place. No traceback is shown."""
 
 
 class Place(NamedTuple):
+    """A place is a line of a source file, shown as `path:line`."""
+
     file: str
     line: int
 
@@ -20,7 +22,7 @@ class Place(NamedTuple):
 
 
 def caller() -> Place:
-    """The nearest on the stack that is not evaldeco's own."""
+    """Return the place of the nearest stack frame that is outside evaldeco."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_globals.get("__name__", "").partition(".")[0] == "evaldeco":
         frame = frame.f_back
@@ -28,7 +30,7 @@ def caller() -> Place:
 
 
 def importing_frame() -> FrameType:
-    """The nearest on the stack that is the top level of a module."""
+    """Return the nearest stack frame that is running the top level of a module."""
     frame = sys._getframe(1)
     while frame.f_back and frame.f_code.co_name != "<module>":
         frame = frame.f_back
@@ -41,6 +43,7 @@ def place_of(frame: FrameType) -> Place:
 
 
 def short_path(path: str | os.PathLike[str]) -> str:
+    """Return the path relative to the working folder if it is inside it, or else unchanged."""
     try:
         return os.fspath(path).removeprefix(os.path.join(os.getcwd(), ""))
     except OSError:  # A task went into a temporary folder, which is gone.
@@ -48,7 +51,7 @@ def short_path(path: str | os.PathLike[str]) -> str:
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence to append to a message, or nothing when no choice is close."""
+    """Return a "Did you mean" sentence to append to a message, or "" if no choice is close."""
     from difflib import get_close_matches
 
     nearest = get_close_matches(word, list(choices), n=1)

@@ -19,7 +19,10 @@ if TYPE_CHECKING:
 def dask_backend(
     project: "Project", request: "RunRequest", workers: int | None, address: str | None
 ) -> "AbstractContextManager[Backend]":
-    """On the cluster at `address`, or else on so many local `workers`. Any thread may exit it."""
+    """Open a back end on the cluster at `address`, or else on that many local `workers`.
+
+    Any thread may exit the context.
+    """
     if find_spec("distributed") is None:
         flag = "--dask" if address else "--workers"
         raise EvaldecoError(f"{flag} needs the dask extra: pip install 'evaldeco[dask]'.")

@@ -16,7 +16,7 @@ from evaldeco.cluster.pool import Pool, Shipment
 from evaldeco.cluster.shipping import archive_of
 from evaldeco.config import Project
 from evaldeco.execute.backend import Backend
-from evaldeco.execute.scheduler.lanes import Lanes
+from evaldeco.execute.local import LocalExecutor
 from evaldeco.session.session import RunRequest
 
 CLOSE_SECONDS = 0.9
@@ -28,7 +28,7 @@ def opened(
     project: Project, request: RunRequest, workers: int | None, address: str | None
 ) -> Iterator[Backend]:
     if not request.collected.plans:  # There are only load errors to report.
-        yield Lanes
+        yield LocalExecutor
         return
     shipment = _shipment(project, request, is_remote=address is not None)
     loop, pool = asyncio.new_event_loop(), Future[Pool]()

@@ -1,4 +1,4 @@
-"""A Dask client, of the user's cluster or of one in this process."""
+"""Connect a Dask client to the user's cluster, or to one that is started in this process."""
 
 import asyncio
 import logging
@@ -44,7 +44,10 @@ async def connected(workers: int | None, address: str | None) -> AsyncIterator[C
 
 
 async def _local_cluster(workers: int, stack: AsyncExitStack) -> str:
-    """Its workers only relay, so they share this process and need no port that others could use."""
+    """Start a cluster and return its address.
+
+    Its workers only relay, so they share this process and need no port that others could use.
+    """
     # Or Dask would look for this machine's public address, only to name things by it.
     inproc.global_manager._ip = inproc.global_manager._ip or _LOOPBACK
     scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))

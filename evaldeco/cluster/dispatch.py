@@ -32,16 +32,18 @@ _ticket_numbers = count()
 
 @dataclass
 class _Ticket:
+    """A ticket follows one job from worker to worker until its trial comes back."""
+
     job: Job
     work: m.Work
     room: int
-    """The most trials that its worker may hold. Each loss halves it, to single out the cause."""
+    """Its worker may hold this many trials. Each loss halves it, to single out the cause."""
     losses: int = 0
     deaths_alone: int = 0
 
 
 class Dispatcher:
-    """All but `run` and `close` happens on the pool's loop."""
+    """Run one eval on the pool. Every method but `run` and `close` runs on the pool's loop."""
 
     def __init__(
         self,
@@ -68,7 +70,7 @@ class Dispatcher:
         self._turns: set[asyncio.Task[None]] = set()
         self._out: defaultdict[Process, dict[int, _Ticket]] = defaultdict(dict)
         self._cramped: defaultdict[Process, dict[int, int]] = defaultdict(dict)
-        """The room of each ticket that is out for a second time or more."""
+        """This holds the room of each ticket that is out for a second time or more."""
         self._again: deque[_Ticket] = deque()
         self._closed = False
 

@@ -1,4 +1,4 @@
-"""What the coordinator and a worker's process tell each other, as lines of JSON."""
+"""Define what the coordinator and a worker's process tell each other, as lines of JSON."""
 
 from typing import Annotated
 
@@ -11,21 +11,23 @@ CacheKey = Annotated[str, Meta(pattern=r"^[\w-]+$")]
 
 
 class Message(Struct, tag=True):
-    pass
+    """The coordinator sends an `Order`, and a worker's process sends a `Report`."""
 
 
 class Load(Message):
-    """Comes first. The answer is `Ready` or `Refused`."""
+    """Load the project. This order comes first, and is answered by `Ready` or `Refused`."""
 
     root: str
-    """From the working folder."""
+    """The root is relative to the working folder."""
     paths: list[str]
-    """From the root."""
+    """The paths are relative to the root."""
     scorers: dict[str, list[str]]
-    """The evals that the project must yield, with the names of their scorers."""
+    """The project must yield these evals, with scorers of these names."""
 
 
 class Begin(Message):
+    """Start an eval. The `Work` that follows belongs to it, until `End`."""
+
     eval: str
     concurrency: int
     timeout: float | None
@@ -35,25 +37,29 @@ class Begin(Message):
 
 
 class Work(Message):
+    """Run one trial, and report it under its ticket."""
+
     ticket: int
     values: bytes
-    """The row's input, expected value and metadata, pickled."""
+    """This is a pickle of the row's input, expected value and metadata."""
     result: RowResult
     number: int
     trial: Trial | None
 
 
 class End(Message):
-    pass
+    """End the current eval."""
 
 
 class Reply(Message):
+    """This answers the `AskTurn` or `AskCache` with the same question number."""
+
     question: int
     value: bytes | None = None
 
 
 class Ready(Message):
-    pass
+    """The project has loaded."""
 
 
 class Refused(Message):
@@ -75,6 +81,8 @@ class Blocked(Message):
 
 
 class AskTurn(Message):
+    """Ask for a turn under the rate limit. The reply comes when the call may start."""
+
     question: int
 
 

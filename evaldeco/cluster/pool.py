@@ -27,15 +27,17 @@ FAILED_STARTS = 2
 
 @dataclass(frozen=True)
 class Shipment:
+    """A shipment is what a worker needs in order to load the project."""
+
     archive: bytes | None
-    """None where the workers see the project's own files."""
+    """The zipped project is None where the workers see the project's own files."""
     folder: str
-    """To work in."""
+    """The worker's process starts in this folder."""
     load: m.Load
 
 
 class Process:
-    """The coordinator's end of one worker's process. What is sent together goes as one batch."""
+    """Queue the orders for one worker's process. Those sent together go as one batch."""
 
     def __init__(self) -> None:
         self._outbox: list[bytes] = []
@@ -70,7 +72,7 @@ class Pool:
     def __init__(self, client: Any, shipment: Shipment) -> None:
         self.ready: list[Process] = []
         self.listener: Listener | None = None
-        """Of the eval being run."""
+        """The listener is the dispatcher of the eval that is being run."""
         self.changed = asyncio.Event()
         self._client, self._shipment = client, shipment
         self._failure: Exception | None = None
@@ -80,7 +82,7 @@ class Pool:
         self._last_trouble = ""
 
     async def open(self) -> None:
-        """Waits for every worker, so that the first does not get all the rows. Not for long."""
+        """Wait for one worker, and briefly for the rest, lest the first get every row."""
         self._roll_call = asyncio.create_task(self._follow_cluster())
         while not self.ready:
             await self.change()
@@ -90,7 +92,7 @@ class Pool:
                     await self.change()
 
     async def change(self) -> None:
-        """Waits for one. Raises if the run cannot go on."""
+        """Wait for a report or a change of workers. Raise if the run cannot go on."""
         if not self._failure:
             await self.changed.wait()
             self.changed.clear()
@@ -163,7 +165,7 @@ class Pool:
             self._relays.pop(address, None)
 
     async def _start_relay(self, address: str) -> Any:
-        """By names alone: Dask hangs on an object that a worker or scheduler cannot import."""
+        """Start the relay by its name, since Dask hangs on an object that it cannot import."""
         client, only_there = self._client, {"workers": [address], "pure": False}
         install = f"Install evaldeco[dask]=={__version__} in its environment."
         try:
@@ -176,7 +178,7 @@ class Pool:
             raise EvaldecoError(f"cannot import evaldeco: {error}. {install}") from error
 
     async def _run_process(self, relay: Any) -> tuple[bool, str]:
-        """Until it dies. Says whether it got as far as running trials, and how it ended."""
+        """Run a process until it dies. Return whether it became ready, and how it ended."""
         process, how = Process(), "its Dask worker was lost"
         await _answered(relay.start(self._shipment.folder))
         process.send(self._shipment.load)

@@ -1,4 +1,4 @@
-"""The actor on a Dask worker. It starts a process for the run, and passes its messages on.
+"""Start a process for the run from an actor on a Dask worker, and pass its messages on.
 
 In a process of its own, the user's code is imported afresh, cannot crash or stall a shared
 worker, and leaves nothing behind in it.
@@ -52,7 +52,7 @@ class Relay:
         (self._project / ".git").mkdir()
 
     async def start(self, folder: str) -> None:
-        """`folder` is within the unpacked project, if there is one."""
+        """Start the process in `folder`, which is within the unpacked project if there is one."""
         (self._project / folder).mkdir(parents=True, exist_ok=True)
         self._process = _Process(self._project / folder)
         self._cleanup.callback(self._process.stop)
@@ -61,7 +61,7 @@ class Relay:
         await asyncio.to_thread(self._process.write, data)
 
     async def receive(self) -> tuple[bytes, int | None]:
-        """Waits a while for output. With the last of it comes the exit code."""
+        """Wait a while for output, and return it with the exit code if the process has ended."""
         process = self._process
         with suppress(TimeoutError):
             async with asyncio.timeout(POLL_SECONDS):
@@ -76,7 +76,7 @@ class Relay:
 
 
 class _Process:
-    """On threads, since the event loop that Dask uses on Windows has no subprocesses."""
+    """Watch a subprocess from threads, since Dask's event loop on Windows has no subprocesses."""
 
     def __init__(self, folder: Path) -> None:
         self.chunks: list[bytes] = []
@@ -96,7 +96,7 @@ class _Process:
                 rest = rest[self._popen.stdin.write(rest) :]
 
     def stop(self) -> None:
-        """Along with any process that the user's code has started."""
+        """Stop the process, along with any that the user's code has started."""
         assert self._popen.stdin
         family = [self._handle]
         with suppress(psutil.Error):

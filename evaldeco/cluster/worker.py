@@ -1,4 +1,4 @@
-"""The process that runs a worker's trials. It talks to the coordinator on stdin and stdout."""
+"""Run a worker's trials in a process that talks to the coordinator on stdin and stdout."""
 
 import asyncio
 import gc
@@ -22,9 +22,9 @@ from evaldeco.collect.collection import Collected, collect
 from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.feed import Feed
+from evaldeco.execute.local import LocalExecutor
 from evaldeco.execute.loop import run_on_new_loop
 from evaldeco.execute.rows import LiveRow
-from evaldeco.execute.scheduler.lanes import Lanes
 from evaldeco.execute.trial import Job
 from evaldeco.records.failures import failure_from
 from evaldeco.records.rows import Failure, Trial
@@ -33,7 +33,7 @@ from evaldeco.tracing.caching import CallCache
 from evaldeco.tracing.capturing import capturing
 
 EXIT_SECONDS = 0.3
-"""Once stdin closes, the time that the app's exit handlers get."""
+"""The app's exit handlers get this long once stdin closes."""
 
 
 class _TicketedJob(Job):
@@ -41,7 +41,7 @@ class _TicketedJob(Job):
 
 
 class _Coordinator:
-    """Stands in for the sink, the rate limit and the cache, which a run has only one of."""
+    """Stand in for the sink, the rate limit and the cache, which a run has only one of."""
 
     def __init__(self) -> None:
         self.orders: SimpleQueue[m.Order | None] = SimpleQueue()
@@ -122,7 +122,7 @@ def main() -> None:
 
 
 def _collect(load: m.Load) -> Collected:
-    """From the same paths as the coordinator, so that modules get the names its pickles use."""
+    """Collect from the coordinator's paths, so that modules get the names that its pickles use."""
     root = Path(load.root).resolve()
     paths = [path for each in load.paths if (path := (root / each).resolve()).exists()]
     collected = collect(root, paths, find_project().defaults, Selection())
@@ -149,7 +149,7 @@ async def _run_evals(collected: Collected, coordinator: _Coordinator) -> None:
         plan = replace(plan, settings=settings)
         collected.enter(plan)
         feed, cache = Feed(_jobs(coordinator)), CallCache(coordinator) if begin.cached else None
-        await Lanes(plan, feed, coordinator, cache, coordinator.take_turn).run()
+        await LocalExecutor(plan, feed, coordinator, cache, coordinator.take_turn).run()
 
 
 def _jobs(coordinator: _Coordinator) -> Generator[Job, None, None]:

@@ -1,11 +1,11 @@
-"""How a row's input reaches a task. The signature is read once, never for each row."""
+"""Pass a row's input to a task as arguments. The signature is read once, never for each row."""
 
 import inspect
 import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from inspect import Parameter
-from typing import Any, get_args
+from typing import Any, ForwardRef, get_args
 
 from evaldeco.errors import EvaldecoError, suggest
 
@@ -19,9 +19,9 @@ def is_async(function: Any) -> bool:
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
-    """With each annotation resolved where it can be, and left as text where it cannot."""
+    """Return the signature, with each annotation resolved if it can be, or else left as text."""
     try:
-        signature = inspect.signature(function)
+        signature = _declared_signature(function)
     except ValueError:  # Some builtins have none.
         return inspect.Signature([Parameter("input", Parameter.POSITIONAL_ONLY)])
     inner = inspect.unwrap(getattr(function, "func", function))
@@ -29,6 +29,8 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     names = getattr(inner, "__globals__", None) or getattr(module, "__dict__", {})
 
     def resolved(annotation: Any) -> Any:
+        if isinstance(annotation, ForwardRef):
+            return annotation.__forward_arg__
         with suppress(Exception):
             return eval(annotation, names) if isinstance(annotation, str) else annotation
         return annotation
@@ -41,9 +43,20 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     )
 
 
+def _declared_signature(function: Callable[..., Any]) -> inspect.Signature:
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        # The default format raises NameError for a name imported only under TYPE_CHECKING.
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
+
+
 class BoundTask:
+    """A bound task is a function whose signature has been checked and can take rows' inputs."""
+
     def __init__(self, function: Callable[..., Any], params: Mapping[str, Any], label: str) -> None:
-        """`label` begins each message, and `params` are passed by keyword in every call."""
+        """Check the function. `label` begins each message, and every call is given `params`."""
         self.function = function
         self.is_async = is_async(function)
         self.signature = signature_of(function)
@@ -71,7 +84,7 @@ class BoundTask:
 
     @property
     def output_type(self) -> Any:
-        """A generator's text chunks are joined, whatever its annotation calls them."""
+        """Return the output's declared type. It is `str` for a generator of text chunks."""
         returns = self.signature.return_annotation
         function = inspect.unwrap(self.function)
         streams = inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function)
@@ -95,6 +108,7 @@ class BoundTask:
             raise EvaldecoError(f"{self._label} has no parameter to take a row's input.")
 
     def arguments(self, input: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """Return the arguments and keywords with which to call the task on this input."""
         if type(input) is not str and isinstance(input, Mapping) and self._names_parameters(input):
             return (), {**input, **self._params}
         if not self._takes_one:

@@ -1,4 +1,4 @@
-"""What a scorer asks for, and the one place where its answer becomes a score or a failure."""
+"""Read what a scorer asks for, and make whatever it returns into a score or a failure."""
 
 import math
 import reprlib
@@ -14,14 +14,16 @@ from evaldeco.records.values import encodable
 
 OFFERED = ("input", "output", "expected", "metadata", "trace")
 ROUNDING_SLACK = 1e-6
-"""Enough for a cosine computed in 32-bit floats."""
+"""A score may be this far out of range, as a cosine computed in 32-bit floats can be."""
 
 
 class InvalidScore(ScorerError):
-    pass
+    """The scorer returned something that is not a score."""
 
 
 class BoundScorer:
+    """A bound scorer is one whose signature and options have been checked."""
+
     def __init__(self, part: Scorer[..., Any]) -> None:
         self.part = part
         self.name = encodable(part.name)
@@ -74,20 +76,20 @@ class BoundScorer:
                 "(worst, best)."
             )
 
-    def interpret(self, answer: Any) -> tuple[float, Any]:
-        """The score from 0 to 1, and its metadata. Raises InvalidScore."""
+    def interpret(self, returned: Any) -> tuple[float, Any]:
+        """Return the score from 0 to 1 and its metadata, or raise InvalidScore."""
         metadata = None
-        kind = type(answer)
+        kind = type(returned)
         if kind is not bool and kind is not float and kind is not int:
-            answer, metadata = _unwrap(answer)
-        score: float = (answer - self._worst) / (self._best - self._worst)
+            returned, metadata = _unwrap(returned)
+        score: float = (returned - self._worst) / (self._best - self._worst)
         if 0 < score <= 1:
             return score, metadata
         if -ROUNDING_SLACK <= score <= 1 + ROUNDING_SLACK:
             return float(score > 1), metadata
         hint = "" if math.isnan(score) else " For another range, pass scale=(worst, best)."
         span = f"{self._worst:g} to {self._best:g}"
-        raise InvalidScore(f"returned {answer:g}, which is not from {span}.{hint}", metadata)
+        raise InvalidScore(f"returned {returned:g}, which is not from {span}.{hint}", metadata)
 
 
 def _is_scale(scale: Any) -> bool:
@@ -96,12 +98,12 @@ def _is_scale(scale: Any) -> bool:
     return all(is_number(end, -1e308, 1e308) for end in scale) and len(set(scale)) == 2
 
 
-def _unwrap(answer: Any) -> tuple[float, Any]:
-    score, metadata = answer, None
-    if isinstance(answer, Mapping):
-        score, metadata = answer.get("score", answer), answer.get("metadata")
-    elif hasattr(answer, "score"):
-        score, metadata = answer.score, getattr(answer, "metadata", None)
+def _unwrap(returned: Any) -> tuple[float, Any]:
+    score, metadata = returned, None
+    if isinstance(returned, Mapping):
+        score, metadata = returned.get("score", returned), returned.get("metadata")
+    elif hasattr(returned, "score"):
+        score, metadata = returned.score, getattr(returned, "metadata", None)
     # numpy's numbers and bools have `__float__`, but so do its text and its arrays.
     if hasattr(score, "__float__") and not isinstance(score, str) and not getattr(score, "ndim", 0):
         return float(score), metadata

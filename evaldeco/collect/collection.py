@@ -18,12 +18,14 @@ from evaldeco.records.runs import LoadError, Selection
 
 
 class Collected(Struct, frozen=True):
+    """Collection yields the evals that are ready to run, and the errors of those that are not."""
+
     plans: list[Plan]
     load_errors: list[LoadError]
     importer: Importer | None = None
 
     def enter(self, plan: Plan) -> None:
-        """Before an eval runs, since its code may import a helper late."""
+        """Make the eval's own folder importable before it runs, for helpers imported late."""
         if self.importer:
             self.importer.enter(Path(plan.case.file))
 
@@ -31,6 +33,7 @@ class Collected(Struct, frozen=True):
 def collect(
     root: Path, default_paths: Sequence[Path], defaults: Mapping[str, Any], selection: Selection
 ) -> Collected:
+    """Import the selected files, or else those in `default_paths`, and plan the selected evals."""
     paths = [(root / path).resolve() for path in selection.paths] or default_paths
     if missing := [path for path in paths if not path.exists()]:
         raise EvaldecoError(f"There is no file or folder {short_path(missing[0])}.")
@@ -81,7 +84,7 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def _once_each(cases: Sequence[EvalCase]) -> list[EvalCase]:
-    """The user's own imports may load one file under two names."""
+    """Drop the repeats that arise when the user's own imports load a file under two names."""
     first_module: dict[str, str] = {}
     return [c for c in cases if first_module.setdefault(c.file, c.module) == c.module]
 

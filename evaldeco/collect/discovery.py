@@ -1,4 +1,4 @@
-"""Which files hold evals. No other file is imported, since importing a script runs it."""
+"""Find the files that hold evals. No other file is imported, since importing a script runs it."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -15,18 +15,18 @@ _OWN_PACKAGE = str(Path(__file__).parent.parent)
 
 
 def eval_files(paths: Sequence[Path]) -> list[Path]:
-    """A file that is named outright is always taken."""
+    """Return the eval files in these folders, along with any file that is named outright."""
     found: list[Path] = []
     for path in paths:
         files = sorted(filter(_holds_evals, project_files(path))) if path.is_dir() else [path]
         found += map(Path, files)
-    # Of a file and the links to it, the file.
+    # A file wins over the links to it.
     unique = {file.resolve(): file for file in sorted(found, key=Path.is_symlink, reverse=True)}
     return list(dict.fromkeys(unique[file.resolve()] for file in found))
 
 
 def project_files(folder: Path) -> Iterator[str]:
-    """All but what git ignores, hidden files and folders, and virtual environments."""
+    """Yield the folder's files, except hidden ones, what git ignores, and virtual environments."""
     ignored = ignored_paths(folder) | {_OWN_PACKAGE}
     top = str(folder)
     for parent, folders, files in os.walk(top):

@@ -16,13 +16,13 @@ _PROJECT_FILES = ("pyproject.toml", "setup.cfg", "setup.py")
 
 
 class Importer:
-    """A file can import from its own folder, and from the root and `src` of its project."""
+    """Import files so that each sees its own folder, and the root and `src` of its project."""
 
     def __init__(self, root: Path) -> None:
         self._root, self._roots = root, _import_roots(root)
         self._first: list[Path] = []
         self._last: list[Path] = []
-        """The entered file's folders, before and after all others on `sys.path`."""
+        """The entered file's folders go before (`_first`) or after all others on `sys.path`."""
         self._set_aside: dict[Path, dict[str, ModuleType]] = {}
         keep_imports_fresh()
         sys.path[:0] = map(str, self._roots)
@@ -78,7 +78,7 @@ class Importer:
                 self._set_modules_aside(folder)
 
     def _set_modules_aside(self, home: Path, rivals: Sequence[Path] = ()) -> None:
-        """With `rivals`, only the modules whose names one of those folders has too."""
+        """Take `home`'s modules out of `sys.modules`: all, or those whose names `rivals` share."""
         for name, module in list(sys.modules.items()):
             top = name.partition(".")[0]
             start = f"{home}{os.sep}{top}"
@@ -87,14 +87,17 @@ class Importer:
                 self._set_aside.setdefault(home, {})[name] = sys.modules.pop(name)
 
     def _inner_roots(self, file: Path) -> list[Path]:
-        """Those of the file's own project, where the repository holds several."""
+        """Return the import roots of the file's own project, if the repository holds several."""
         for folder in _between(self._root, file):
             if any((folder / name).is_file() for name in _PROJECT_FILES):
                 return _import_roots(folder)
         return []
 
     def _base_of(self, file: Path) -> Path:
-        """Folders without `__init__.py` are packages too, when the project's root can name them."""
+        """Return the folder from which the file's dotted name starts.
+
+        Folders without `__init__.py` are packages too, when the project's root can name them.
+        """
         folder = _folder_above_packages(file)
         for root in [*self._inner_roots(file), *self._roots]:
             if folder == root:

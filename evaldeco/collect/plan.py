@@ -1,4 +1,4 @@
-"""From a declared eval to what will run, with every mistake found before any call is paid for."""
+"""Make a declared eval into a plan, finding every mistake before any call is paid for."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,6 +24,8 @@ from evaldeco.records.values import canonical, encodable
 
 
 class Plan(Struct, frozen=True, dict=True, eq=False):
+    """A plan is an eval that is checked and ready to run, with one value for each param."""
+
     case: EvalCase
     definition: EvalDefinition
     settings: Settings
@@ -35,12 +37,12 @@ class Plan(Struct, frozen=True, dict=True, eq=False):
         return self.definition.name
 
     def crash_scores(self) -> TrialScores:
-        """0 from every scorer, so that a crash never raises a mean."""
+        """Return a 0 for every scorer, so that a crash never raises a mean."""
         return {scorer.name: 0.0 for scorer in self.scorers}
 
     @cached_property
     def classes(self) -> dict[str, type]:
-        """Those that stored values may be rebuilt as."""
+        """Return, by name, the annotated classes as which stored values may be rebuilt."""
         signatures = [self.task.signature, *(scorer.signature for scorer in self.scorers)]
         parameters = [p.annotation for each in signatures for p in each.parameters.values()]
         return classes_in([*parameters, self.task.signature.return_annotation])
@@ -67,7 +69,7 @@ def plan_all(
 def plans_of(
     case: EvalCase, defaults: Mapping[str, Any], flags: Mapping[str, Any]
 ) -> Iterator[Plan]:
-    """One for each combination of `params`."""
+    """Yield a plan for each combination of the eval's `params`."""
     if case.is_decorated:  # The eval is of what the application calls.
         case = case._replace(task=defined_as(case.task) or case.task)
     label = f"{case.place}: eval {case.name!r}"
@@ -114,7 +116,7 @@ def _describe(scorer: BoundScorer) -> ScorerInfo:
 
 
 def _short_name(value: Any) -> str:
-    """The same in every process, since it is part of the eval's name."""
+    """Name a param's value in the same way in every process, since the eval's name holds it."""
     if type(value) in IMMUTABLE:
         return str(value)
     if isinstance(value, set | frozenset):

@@ -1,4 +1,4 @@
-"""The options of an eval, checked, with their defaults."""
+"""Define the options of an eval: their defaults, and the values that each may take."""
 
 import math
 from collections.abc import Collection, Mapping, Sequence

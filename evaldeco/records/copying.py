@@ -1,4 +1,4 @@
-"""Copies of users' values, so that one call cannot change what the next one is given."""
+"""Copy users' values, so that one call cannot change what the next one is given."""
 
 import copy
 from contextlib import suppress
@@ -10,7 +10,7 @@ IMMUTABLE = frozenset({str, int, float, bool, bytes, type(None)})
 
 
 def own_copy(value: Any) -> Any:
-    """A copy to change freely. What cannot be copied, such as a lock, is shared."""
+    """Return a deep copy. What cannot be copied, such as a lock, is shared."""
     try:
         return _copy(value)
     except RecursionError:
@@ -20,7 +20,7 @@ def own_copy(value: Any) -> Any:
 
 
 def equal_copy(value: Any) -> Any:
-    """`own_copy`, but an object that equals only itself is shared, so that it still compares."""
+    """Return a deep copy, or the value itself if a copy would not compare equal to it."""
     copied = own_copy(value)
     with suppress(Exception):  # An array has no single answer, and copies well.
         return copied if copied == value else value
@@ -49,7 +49,7 @@ def _copy(value: Any) -> Any:
 
 @lru_cache(maxsize=256)
 def _is_simple_dataclass(kind: Any) -> bool:
-    """Its whole state is in its `__dict__`, and it has no say in how it is copied."""
+    """Tell whether instances keep all their state in `__dict__` and do not customize copying."""
     bases = kind.__mro__[:-1]
     customs = ("__slots__", "__deepcopy__", "__getstate__", "__reduce__", "__new__")
     return all(

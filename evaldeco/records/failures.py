@@ -1,4 +1,4 @@
-"""An exception as a value that can be stored: its cause, and the user's frames only."""
+"""Make an exception into a value that can be stored, keeping only the user's stack frames."""
 
 import traceback
 from collections.abc import Iterable
@@ -28,6 +28,7 @@ def failure_from(error: BaseException) -> Failure:
 
 
 def timeout_failure(seconds: float, stack: Iterable[tuple[FrameType, int]]) -> Failure:
+    """Describe a call that timed out, given the stack on which it was waiting."""
     frames = _users_frames(traceback.StackSummary.extract(stack))
     text = "It was waiting at:\n" + "".join(traceback.format_list(frames)) if frames else ""
     message = f"no result after {seconds:g} s; the `timeout` option allows more"
@@ -35,7 +36,7 @@ def timeout_failure(seconds: float, stack: Iterable[tuple[FrameType, int]]) -> F
 
 
 def load_error_from(error: BaseException, place: object, eval: str | None = None) -> LoadError:
-    """`place` is used when the error names none of its own."""
+    """Describe an error that kept an eval from loading, at `place` unless it names its own."""
     if isinstance(error, EvaldecoError):
         return LoadError(storable(str(error)), eval)
     failure = failure_from(error)
@@ -43,7 +44,7 @@ def load_error_from(error: BaseException, place: object, eval: str | None = None
 
 
 def storable(text: str) -> str:
-    """Servers and clients like to quote the API key in an error, so keys are taken out."""
+    """Return the text cut to a size that can be stored, without the API keys that errors quote."""
     text = Redactor().text(text)
     if len(text) > MAX_TEXT:
         cut = f" [... {len(text) - MAX_TEXT:,} characters left out ...] "
