@@ -1,39 +1,29 @@
 """`tool_calls`: did an agent call the expected tools, with the expected arguments?"""
 
-from collections.abc import Iterator
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
+from evaldeco.records.tool_calls import UNNAMED, FoundCall, read_call, tool_calls_in
 from evaldeco.scorers.building import adjustable, check_option
 from evaldeco.scorers.structured import compare_fields
-from evaldeco.scorers.values import as_data, as_items, as_text, parse_json, required
+from evaldeco.scorers.values import as_data, as_items, as_text, parse_cell, required
 
 if TYPE_CHECKING:
     from evaldeco.dsl.trace import Trace
 
 Arguments = Literal["exact", "subset", "ignore"]
 MAX_EXPECTED = 500
-_ARGUMENT_KEYS = ("arguments", "args", "input", "parameters")
-_HOLDER_KEYS = ("tool_calls", "function", "message", "messages", "choices", "output", "content")
-
-
-class Call(NamedTuple):
-    name: str
-    arguments: Any = MISSING
-
-    def __str__(self) -> str:
-        return self.name + ("" if self.arguments is MISSING else f"({as_text(self.arguments)})")
 
 
 @adjustable
 def tool_calls(*, ordered: bool = False, arguments: Arguments = "exact") -> Scorer[..., Score]:
+    """Build a scorer that compares the tool calls that were made with the expected ones."""
     modes = ("exact", "subset", "ignore")
     check_option(arguments in modes, f"arguments is one of {modes}, not {arguments!r}.")
 
     def tool_calls(output: Any, expected: Any = MISSING, trace: "Trace | None" = None) -> Score:
-        """Matching tool calls, over the larger of the numbers made and expected."""
+        """The score is the matching calls, over the larger of the numbers made and expected."""
         wanted = _expected_calls(required(expected))
         made = (trace and _traced_calls(trace)) or _output_calls(output)
         fits = [
@@ -44,8 +34,8 @@ def tool_calls(*, ordered: bool = False, arguments: Arguments = "exact") -> Scor
         if len(pairs) == len(made) == len(wanted):
             return Score(1.0)
         met = set(pairs.values())
-        missing = [str(call) for index, call in enumerate(wanted) if index not in met]
-        unexpected = [str(call) for index, call in enumerate(made) if index not in pairs]
+        missing = [_shown(call) for index, call in enumerate(wanted) if index not in met]
+        unexpected = [_shown(call) for index, call in enumerate(made) if index not in pairs]
         details: dict[str, Any] = {"missing": missing, "unexpected": unexpected}
         if ordered and len(_pair_in_any_order(fits)) > len(pairs):
             details["reason"] = "called in another order"
@@ -54,18 +44,22 @@ def tool_calls(*, ordered: bool = False, arguments: Arguments = "exact") -> Scor
     return scorer(tool_calls)
 
 
-def _fits(call: Call, wanted: Call, arguments: Arguments) -> bool:
+def _shown(call: FoundCall) -> str:
+    return call.name if call.arguments is None else f"{call.name}({as_text(call.arguments)})"
+
+
+def _fits(call: FoundCall, wanted: FoundCall, arguments: Arguments) -> bool:
     if call.name != wanted.name:
         return False
-    if arguments == "ignore" or wanted.arguments is MISSING:
+    if arguments == "ignore" or wanted.arguments is None:
         return True
-    given = {} if call.arguments is MISSING else call.arguments
+    given = {} if call.arguments is None else call.arguments
     fields = compare_fields(given, wanted.arguments, ignore_extra=arguments == "subset")
     return not any(problem for _, problem in fields)
 
 
 def _pair_in_order(fits: list[list[int]]) -> dict[int, int]:
-    """The longest common subsequence, as {made: wanted}, by Hunt and Szymanski's method."""
+    """Return the longest common subsequence as {made: wanted}, by Hunt and Szymanski's method."""
     from bisect import bisect_left
 
     # For each length, the last link of the chain that ends soonest: (made, wanted, link before).
@@ -84,7 +78,7 @@ def _pair_in_order(fits: list[list[int]]) -> dict[int, int]:
 
 
 def _pair_in_any_order(fits: list[list[int]]) -> dict[int, int]:
-    """A maximum matching: first come, first served would let a loose call take a strict one's."""
+    """Return a maximum matching, so that a loose expectation cannot take a strict one's call."""
     pairs: dict[int, int] = {}
 
     def place(wanted: int, tried: set[int]) -> bool:
@@ -101,16 +95,16 @@ def _pair_in_any_order(fits: list[list[int]]) -> dict[int, int]:
     return pairs
 
 
-def _expected_calls(expected: Any) -> list[Call]:
+def _expected_calls(expected: Any) -> list[FoundCall]:
     if isinstance(expected, str) and expected.lstrip().startswith(("[", "{")):
         try:
-            expected = parse_json(expected)
+            expected = parse_cell(expected)
         except ValueError as error:
             raise ScorerError(f"the expected calls are not JSON: {error}") from None
     calls = []
     for item in as_items(expected):
-        found = [Call(item.strip())] if isinstance(item, str) else list(_calls_in(item))
-        if not found:
+        found = [FoundCall(item.strip())] if isinstance(item, str) else _calls_in(item)
+        if not found or any(_is_misread(call, item) for call in found):
             raise ScorerError(
                 f"{item!r:.80} is not a tool call. "
                 'Expect a list of names, or of {"name": ..., "arguments": {...}}.'
@@ -121,43 +115,38 @@ def _expected_calls(expected: Any) -> list[Call]:
     return calls
 
 
-def _traced_calls(trace: "Trace") -> list[Call]:
-    logged = [_call(entry["tool"], as_data(entry)) for entry in trace.logs if "tool" in entry]
-    return logged or [
-        _call(name, {"arguments": span.attributes.get("gen_ai.tool.call.arguments")})
+def _is_misread(call: FoundCall, item: Any) -> bool:
+    """Tell whether an expected call says more than was read, and so would accept too much."""
+    if call.name == UNNAMED or not set(call.name).isdisjoint(",;("):
+        return True
+    fields = item.get("function", item) if isinstance(item, dict) else None
+    if call.arguments is not None or not isinstance(fields, dict):
+        return False
+    stated = [value for key, value in fields.items() if key != "type" and value is not None]
+    return call.name in stated and len(stated) > 1
+
+
+def _traced_calls(trace: "Trace") -> list[FoundCall]:
+    logged = [as_data(entry) for entry in trace.logs if "tool" in entry]
+    return [read_call({**entry, "name": as_text(entry["tool"])}) for entry in logged] or [
+        read_call({"name": name, "arguments": span.attributes.get("gen_ai.tool.call.arguments")})
         for span in trace.spans
         if (name := span.attributes.get("gen_ai.tool.name"))
     ]
 
 
-def _output_calls(output: Any) -> list[Call]:
-    if isinstance(output, str):  # an answer in words, unless it is JSON
-        return list(_calls_in(as_items(output)))
+def _output_calls(output: Any) -> list[FoundCall]:
     items = as_items(output)
-    if all(isinstance(item, str) for item in items):
-        return [Call(name) for name in items]
-    return list(_calls_in(items))
+    # Text is an answer in words, or spells calls in full. Only a real list may hold bare names.
+    if not isinstance(as_data(output), str) and all(isinstance(item, str) for item in items):
+        return [FoundCall(name) for name in items]
+    return [call for item in items for call in _calls_in(item)]
 
 
-def _calls_in(data: Any) -> Iterator[Call]:
-    """Calls in plain form, or inside OpenAI, Anthropic or LangChain messages and responses."""
-    if isinstance(data, list):
-        for each in data:
-            yield from _calls_in(each)
-    elif isinstance(data, dict):
-        name = data.get("name") or data.get("tool")
-        is_message = "role" in data or "content" in data
-        if isinstance(name, str) and not is_message:
-            yield _call(name, data)
-        else:
-            # LangChain holds each call under both `tool_calls` and `content`.
-            held = (list(_calls_in(data.get(key))) for key in _HOLDER_KEYS)
-            yield from next(filter(None, held), [])
-
-
-def _call(name: Any, fields: dict[str, Any]) -> Call:
-    arguments = next((fields[k] for k in _ARGUMENT_KEYS if fields.get(k) is not None), MISSING)
-    if isinstance(arguments, str):
-        with suppress(ValueError):
-            arguments = parse_json(arguments or "{}")
-    return Call(as_text(name), arguments)
+def _calls_in(item: Any) -> list[FoundCall]:
+    """Return the calls in one item of a list, where {"name": "search"} alone is a call too."""
+    if isinstance(item, dict):
+        match [(key, value) for key, value in item.items() if value is not None]:
+            case [("name" | "tool_name", str(name))] if " " not in name:
+                return [FoundCall(name)]
+    return tool_calls_in(item)

@@ -1,16 +1,19 @@
-"""Outputs and expected answers as the plain data or text that scorers compare."""
+"""Turn outputs and expected answers into the plain data or text that scorers compare."""
 
 import functools
+import re
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, ScorerError
 
 
 def required(expected: Any, *, allow_none: bool = False) -> Any:
-    if expected is MISSING or (expected is None and not allow_none):
+    """Return the expected value, or raise a ScorerError if the row has none."""
+    if expected is MISSING or (is_absent(expected) and not allow_none):
         raise ScorerError(
             "the row has no expected value to compare with. "
             "Give it one, or name its column: dataset(..., expected=...)."
@@ -18,8 +21,13 @@ def required(expected: Any, *, allow_none: bool = False) -> Any:
     return expected
 
 
+def is_absent(value: Any) -> bool:
+    """Tell whether a value is None, or the NaN that pandas puts in an empty cell."""
+    return value is None or (isinstance(value, float) and value != value)
+
+
 def as_data(value: Any) -> Any:
-    """Models, dataclasses, enums, tuples and arrays as the dicts, lists and scalars of JSON."""
+    """Convert models, dataclasses, enums, tuples and arrays to JSON's dicts, lists and scalars."""
     if value is None or type(value) in (str, int, float, bool):
         return value
     if isinstance(value, Mapping):
@@ -32,7 +40,7 @@ def as_data(value: Any) -> Any:
 
 
 def as_text(value: Any) -> str:
-    """Text as it is, None as no text, and anything else as JSON."""
+    """Return text as it is, None as empty text, and anything else as JSON."""
     if type(value) is str:
         return value
     data = as_data(value)
@@ -43,9 +51,30 @@ def as_text(value: Any) -> str:
     return json.dumps(data, ensure_ascii=False, sort_keys=True)
 
 
+def as_composed_text(value: Any) -> str:
+    """Return a value's text with one spelling for each accented letter (Unicode's NFC)."""
+    return normalize("NFC", as_text(value))
+
+
+def as_caseless_text(value: Any) -> str:
+    """Return a value's composed text, without differences of case."""
+    return normalize("NFC", as_composed_text(value).casefold())
+
+
 def as_label(value: Any) -> str:
-    """The form in which choices and verdicts are compared."""
-    return as_text(value).strip().casefold()
+    """Return the form in which a choice or a verdict is shown: " Yes" is yes, and 1.0 is 1."""
+    return without_zero_decimals(as_caseless_text(value).strip())
+
+
+def label_key(value: Any) -> str:
+    """Return the form in which labels are compared. As in Python, True is 1 and False is 0."""
+    label = as_label(value)
+    return {"true": "1", "false": "0"}.get(label, label)
+
+
+def without_zero_decimals(text: str) -> str:
+    """Turn "7.0" into "7", since pandas saves a whole number so if its column has a gap."""
+    return text[:-2] if text.endswith(".0") and re.fullmatch(r"-?\d+\.0", text) else text
 
 
 def as_list(value: Any) -> list[Any]:
@@ -56,15 +85,45 @@ def as_list(value: Any) -> list[Any]:
 
 
 def as_items(value: Any) -> list[Any]:
-    """Like `as_list`, and a list or object written as JSON, as in a CSV cell, is read."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+    """Return a value's items, also from text that spells a list or mapping, as in a CSV cell."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{", "('", '("')):
         with suppress(ValueError):
-            value = parse_json(value)
+            value = parse_cell(value)
     return [] if isinstance(value, str) and not value.strip() else as_list(value)
 
 
+def expected_items(expected: Any) -> list[Any]:
+    """Return the expected items, and refuse text that was meant as a list but is none."""
+    items = as_items(required(expected))
+    is_unread = isinstance(expected, str) and items == [expected]
+    if is_unread and re.match(r"""(?s)\s*\[(\s*['"{]|[^][]*[,;][^][]*\]\s*\Z)""", expected):
+        raise ScorerError(
+            f'the expected {expected!r:.80} cannot be read as a list. Write it like ["a", "b"].'
+        )
+    return items
+
+
+def expected_texts(expected: Any) -> list[Any]:
+    """Return the expected answers. Text is one answer, unless it spells a list of quoted texts."""
+    if isinstance(expected, str) and re.match(r"""\s*\[\s*['"\]]""", expected):
+        return expected_items(expected)
+    return as_list(required(expected))
+
+
+def parse_cell(text: str) -> Any:
+    """Parse JSON or a Python literal, and raise JSON's ValueError if the text is neither."""
+    try:
+        return parse_json(text)
+    except ValueError:
+        from evaldeco.records.literals import parse_python_literal
+
+        with suppress(ValueError):
+            return parse_python_literal(text)
+        raise
+
+
 def parse_json(text: str) -> Any:
-    """Raises ValueError for anything but strict JSON."""
+    """Parse strict JSON, and raise ValueError for anything else."""
     try:
         return _strict_decoder()(text)
     except RecursionError:
@@ -72,7 +131,7 @@ def parse_json(text: str) -> Any:
 
 
 def zero(reason: str) -> Score:
-    """A malformed output is the app's fault. As an error it would leave the mean, and raise it."""
+    """Score a malformed output 0. As an error it would leave the mean, and so raise it."""
     return Score(0.0, {"reason": reason})
 
 

@@ -1,5 +1,6 @@
 import itertools
 import math
+import re
 
 import pydantic
 import pytest
@@ -106,6 +107,13 @@ OPENAI_CALL = {
     "function": {"name": "weather", "arguments": '{"city": "Oslo"}'},
 }
 ANTHROPIC_CALL = {"type": "tool_use", "id": "1", "name": "weather", "input": {"city": "Oslo"}}
+OSLO = {"city": "Oslo"}
+GEMINI_CALL = {"name": "weather", "args": OSLO}
+RESULT = {"name": "weather", "response": {"name": "forecast", "input": "Oslo"}}
+PYDANTIC_AI_PARTS = [
+    {"part_kind": "tool-call", "tool_name": "weather", "args": OSLO, "tool_call_id": "1"},
+    {"part_kind": "tool-return", "tool_name": "weather", "content": WEATHER, "tool_call_id": "1"},
+]
 
 
 @pytest.mark.parametrize(
@@ -118,6 +126,27 @@ ANTHROPIC_CALL = {"type": "tool_use", "id": "1", "name": "weather", "input": {"c
         {"choices": [{"message": {"role": "assistant", "tool_calls": [OPENAI_CALL]}}]},
         {"output": [{"type": "function_call", "name": "weather", "arguments": '{"city":"Oslo"}'}]},
         {"role": "assistant", "content": [{"type": "text", "text": "Hm."}, ANTHROPIC_CALL]},
+        {"role": "assistant", "function_call": OPENAI_CALL["function"]},
+        {"candidates": [{"content": {"role": "model", "parts": [{"function_call": GEMINI_CALL}]}}]},
+        [{"parts": [{"functionCall": GEMINI_CALL}]}, {"parts": [{"functionResponse": RESULT}]}],
+        {"_state": {"message_history": [{"kind": "response", "parts": PYDANTIC_AI_PARTS}]}},
+        {"output": {"message": {"content": [{"toolUse": {"name": "weather", "input": OSLO}}]}}},
+        {"steps": [{"type": "tool-call", "toolName": "weather", "input": OSLO}]},
+        {"intermediate_steps": [({"tool": "weather", "tool_input": OSLO, "log": "Hm."}, "rain")]},
+        {"name": "weather", "description": "Looks it up.", "input_parameters": OSLO},
+        "[{'name': 'weather', 'args': {'city': 'Oslo'}}]",
+        {
+            "type": "ai",
+            "name": "bot",
+            "content": [{**ANTHROPIC_CALL, "input": {}}],
+            "additional_kwargs": {"tool_calls": [OPENAI_CALL], "function_call": GEMINI_CALL},
+            "tool_calls": [{"type": "tool_call", "id": "1", **GEMINI_CALL}],
+        },
+        {
+            "tools": [{"type": "function", "name": "pay", "parameters": {"type": "object"}}],
+            "tool_choice": {"type": "function", "function": {"name": "weather"}},
+            "output": [{"type": "function_call", **OPENAI_CALL["function"]}],
+        },
         [
             {"role": "user", "name": "ada", "content": "Rain?"},
             {"role": "assistant", "tool_calls": [OPENAI_CALL], "content": [ANTHROPIC_CALL]},
@@ -128,6 +157,52 @@ ANTHROPIC_CALL = {"type": "tool_use", "id": "1", "name": "weather", "input": {"c
 def test_tool_calls_reads_each_vendor_s_shape(output):
     assert tool_calls(output, [WEATHER]).score == 1
     assert tool_calls(output, [{"name": "weather", "arguments": {"city": "Rome"}}]).score == 0
+    assert tool_calls(output, []).score == 0
+
+
+@pytest.mark.parametrize(
+    ("output", "names"),
+    [
+        ({"name": "Blue mug", "price": 4}, []),
+        ('{"name": "mug", "price": 4}', []),
+        ({"name": "Blue mug"}, []),
+        ([{"name": "Ada", "id": 1}], []),
+        ({"role": "assistant", "content": "Hi", "tool_calls": None, "function_call": None}, []),
+        ([{"name": "now"}], ["now"]),
+        ({"answer": "Noon", "tool_calls": ["now"]}, ["now"]),
+        ({"parts": [{"function_call": {"name": "now", "args": None}}]}, ["now"]),
+        ({"output": [{"type": "web_search_call", "id": "1", "status": "done"}]}, ["web_search"]),
+        ({"tool_calls": [{"type": "custom", "custom": {"name": "sql", "input": "1"}}]}, ["sql"]),
+        ({"tool_calls": [{"called": "refund"}]}, ["(unnamed)"]),
+        ([{"tool_calls": [OPENAI_CALL]}] * 2, ["weather", "weather"]),
+    ],
+)
+def test_tool_calls_tells_a_call_from_a_plain_answer(output, names):
+    unexpected = (tool_calls(output, []).metadata or {}).get("unexpected", [])
+    assert [re.sub(r"(?<=\w)\(.*", "", call) for call in unexpected] == names
+
+
+@pytest.mark.parametrize("key", ["input_parameters", "tool_input", "kwargs", "params"])
+def test_expected_arguments_count_under_any_usual_key(key):
+    expected = {"name": "refund", key: {"id": 1}}
+    assert tool_calls({"name": "refund", "args": {"id": 1}}, expected).score == 1
+    assert tool_calls({"name": "refund", "args": {"id": 999}}, expected).score == 0
+
+
+@pytest.mark.parametrize(
+    "expected",
+    [
+        {"name": "refund", "with": {"id": 1}},
+        {"name": "refund", "id": 1},
+        {"tool": "refund", "order": 1},
+        {"type": "function", "function": {"name": "refund", "with": {"id": 1}}},
+        "refund(id=1)",
+        "look_up, refund",
+    ],
+)
+def test_an_expected_call_that_is_not_read_whole_is_an_error(expected):
+    with pytest.raises(ScorerError, match=r"refund.*is not a tool call"):
+        tool_calls({"name": "refund", "args": {"id": 999}}, expected)
 
 
 def test_tool_calls_reads_the_trace():
