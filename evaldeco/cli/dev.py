@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from evaldeco.cli.parameters import TEXT, database_option
 from evaldeco.cli.ui import host_option, port_option
@@ -32,4 +33,5 @@ def command(arguments: tuple[str, ...], port: int, host: str, db: Path | None) -
     if refused := [flag for flag in ("watch", "resume", "dry_run") if flags[flag]]:
         raise click.UsageError(f"dev cannot go with --{refused[0].replace('_', '-')}.")
     project = find_project(db)
+    project = replace(project, gate=flags["gate"] or project.gate)
     serve(project, host, port, Watcher(list(arguments), db))

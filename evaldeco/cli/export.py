@@ -5,12 +5,14 @@ from pathlib import Path
 import click
 
 from evaldeco.cli.output import Answer, complain
-from evaldeco.cli.parameters import REF, database_option
+from evaldeco.cli.parameters import REF, database_option, gate_option
 from evaldeco.config import find_project
+from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
 from evaldeco.reports.junit import junit_lines
 from evaldeco.reports.spreadsheet import csv_lines
 from evaldeco.reports.wording import baseline_weaknesses
+from evaldeco.store.baselines import default_baseline
 from evaldeco.store.files import baseline_lines
 from evaldeco.store.history import open_history
 from evaldeco.store.refs import resolve
@@ -22,6 +24,7 @@ _WRITERS = {"baseline": baseline_lines, "csv": csv_lines, "junit": junit_lines}
 @click.argument("ref", type=REF, default="latest")
 @click.option("--format", type=click.Choice([*_WRITERS, "html"]), required=True)
 @click.option("--against", type=REF, metavar="REF", help="The baseline of an HTML report.")
+@gate_option
 @click.option(
     "--output",
     "-o",
@@ -30,7 +33,12 @@ _WRITERS = {"baseline": baseline_lines, "csv": csv_lines, "junit": junit_lines}
 )
 @database_option
 def command(
-    ref: str, format: str, against: str | None, output: Path | None, db: Path | None
+    ref: str,
+    format: str,
+    against: str | None,
+    gate: Gate | None,
+    output: Path | None,
+    db: Path | None,
 ) -> None:
     """Write a run in a format for git, CI or a spreadsheet. REF defaults to latest.
 
@@ -38,16 +46,18 @@ def command(
     Example:
       evaldeco export --format baseline -o baseline.json
     """
-    if against and format != "html":
-        raise click.UsageError("--against goes with --format html.")
+    if (against or gate) and format != "html":
+        raise click.UsageError(f"--{'against' if against else 'gate'} goes with --format html.")
     answer, project = Answer(), find_project(db)
     with open_history(project.database) as history:
         data = resolve(history, ref)
         if format == "html":
             from evaldeco.ui.standalone import html_chunks
 
-            baseline = resolve(history, against) if against else None
-            chunks = html_chunks(history, data, baseline, project.gate)
+            baseline = resolve(history, against) if against else default_baseline(history, data.run)
+            if baseline and baseline.run.run_id == data.run.run_id:
+                raise EvaldecoError(f"{against} and {ref} are the same run.")
+            chunks = html_chunks(data, baseline, gate or project.gate)
         else:
             chunks = _WRITERS[format](data)
         for weakness in baseline_weaknesses(data.run) if format == "baseline" else ():

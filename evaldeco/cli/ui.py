@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
-from evaldeco.cli.parameters import database_option
+from evaldeco.cli.parameters import database_option, gate_option
 from evaldeco.config import find_project
+from evaldeco.dsl.options import Gate
 
 port_option = click.option(
     "--port",
@@ -27,8 +29,9 @@ host_option = click.option(
 @click.command("ui")
 @port_option
 @host_option
+@gate_option
 @database_option
-def command(port: int, host: str, db: Path | None) -> None:
+def command(port: int, host: str, gate: Gate | None, db: Path | None) -> None:
     """Browse the stored runs. None of the project's code is run.
 
     \b
@@ -37,4 +40,5 @@ def command(port: int, host: str, db: Path | None) -> None:
     """
     from evaldeco.ui.server import serve
 
-    serve(find_project(db, run_code=False), host, port)
+    project = find_project(db, run_code=False)
+    serve(replace(project, gate=gate or project.gate), host, port)

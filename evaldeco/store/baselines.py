@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from evaldeco.analysis.baselines import Candidate, best_first, can_be_baseline
+from evaldeco.errors import short_path
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
 from evaldeco.store.history import History
@@ -29,7 +30,7 @@ def _gated_against(history: History, run: Run) -> RunData | None:
     if os.path.isfile(run.against):
         from evaldeco.store.files import read_run_file
 
-        return read_run_file(Path(run.against))
+        return read_run_file(Path(short_path(run.against)))
     return None
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from evaldeco.analysis.row_index import RowFacts
 from evaldeco.records.rows import RowResult
-from evaldeco.records.runs import GitState, Run
+from evaldeco.records.runs import GitState
 from evaldeco.store.history import RESULT_COLUMNS, History, StoredRun, result_from
 
 
@@ -61,19 +61,6 @@ def run_names(history: History, limit: int, *, versions: bool) -> list[RunName]:
         f"SELECT {_NAME_COLUMNS} FROM runs WHERE (note IS NOT NULL) = ? ORDER BY seq DESC LIMIT ?"
     )
     return list(map(RunName._make, history.connection.execute(query, [versions, limit])))
-
-
-def complete_run_before(history: History, run_id: str) -> Run | None:
-    """The newest earlier run that is whole and shares an eval with this one."""
-    found = history.connection.execute(
-        "SELECT run_id FROM runs WHERE status = 'complete' AND partial IS NULL"
-        " AND seq < (SELECT seq FROM runs WHERE run_id = ?1)"
-        " AND EXISTS (SELECT 1 FROM evals WHERE evals.run_id = runs.run_id"
-        "  AND name IN (SELECT name FROM evals WHERE run_id = ?1))"
-        " ORDER BY seq DESC LIMIT 1",
-        [run_id],
-    ).fetchone()
-    return history.by_id(found[0]) if found else None
 
 
 def ids_of_runs_with(history: History, eval_name: str, *, versions: bool) -> list[str]:

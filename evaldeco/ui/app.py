@@ -135,7 +135,9 @@ class _Site:
     def _visit(self) -> Iterator[Visit]:
         here = links.Address(quote(request.path), request.args.to_dict())
         with open_history(self._project.database) as history:
-            yield Visit(history, self._memo, self._project.gate, here, patient=bool(request.htmx))
+            visit = Visit(history, self._memo, self._project.gate, here, patient=bool(request.htmx))
+            with links.keeping_baseline(visit.chosen_baseline):
+                yield visit
 
 
 def _done(fallback: links.Address) -> ResponseReturnValue:

@@ -9,7 +9,6 @@ from evaldeco.ui.verdicts import row_counts
 from evaldeco.ui.visit import Visit
 
 ROWS_LISTED = 20
-RUNS_OFFERED = 1000
 TEXT_LIMIT = 4000
 """Of each output here. The row's own page shows more."""
 
@@ -18,25 +17,31 @@ def compare(visit: Visit) -> dict[str, Any]:
     if visit.history.latest() is None:
         return {"after": None}
     after = visit.run(visit.text("to") or "latest")
-    before = visit.run(visit.text("from")) if visit.text("from") else visit.baseline(after) or after
-    evals = _eval_pair(visit, before, after)
-    comparison = visit.comparison(before, after, evals)
+    before, evals = _other_side(visit, after)
+    is_itself = before and evals and (before.run_id, evals[0]) == (after.run_id, evals[1])
+    baseline = None if is_itself else before
+    comparison = visit.comparison(baseline, after, evals)
     return {
         "before": before,
+        "baseline": baseline,
         "after": after,
         "evals": evals,
-        "choices": visit.run_choices(RUNS_OFFERED),
+        "choices": visit.run_choices(),
         "comparison": comparison,
         **(_rows(visit, comparison) if comparison else {}),
     }
 
 
-def _eval_pair(visit: Visit, before: Run, after: Run) -> tuple[str, str] | None:
-    """An eval named on one side only stands for both."""
+def _other_side(visit: Visit, after: Run) -> tuple[Run | None, tuple[str, str] | None]:
+    """Return the run to compare with, and the two evals if the address names any.
+
+    An eval named on one side only stands for both. Only two evals can come from the same run.
+    """
     old, new = visit.text("from_eval"), visit.text("to_eval")
     if not (old or new):
-        return None
-    return before.eval_named(old or new).name, after.eval_named(new or old).name
+        return visit.baseline(after), None
+    before = visit.run(visit.text("from")) if visit.text("from") else visit.baseline(after) or after
+    return before, (before.eval_named(old or new).name, after.eval_named(new or old).name)
 
 
 def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:
@@ -48,7 +53,7 @@ def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:
     page = visit.page(counts[tab], ROWS_LISTED)
     skip = page.start
     cards: list[tuple[EvalChange, PairCard]] = []
-    sides = visit.history.data(comparison.before), visit.history.data(comparison.after)
+    sides = visit.data(comparison.before), visit.data(comparison.after)
     for change in comparison.evals:
         rows = broke_and_fixed(change)[tab]
         shown = rows[skip : skip + page.size - len(cards)]

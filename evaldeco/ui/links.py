@@ -1,8 +1,14 @@
 """Addresses. Whatever a page is filtered by is in its address, so reload and Back work."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
+
+NO_BASELINE = "none"
+
+_chosen_baseline: ContextVar[str | None] = ContextVar("chosen_baseline", default=None)
 
 
 @dataclass(frozen=True)
@@ -11,7 +17,7 @@ class Address:
     query: Mapping[str, object]
 
     def but(self, /, **changes: object) -> "Address":
-        """None removes a parameter."""
+        """Return this address with some parameters changed. None removes a parameter."""
         return Address(self.path, {**self.query, **changes})
 
     @property
@@ -22,22 +28,39 @@ class Address:
         return self.path + (f"?{urlencode(self.fields)}" if self.fields else "")
 
 
+@contextmanager
+def keeping_baseline(ref: str) -> Iterator[None]:
+    """Make every link carry the baseline that the user chose, so no click flips the verdict."""
+    token = _chosen_baseline.set(ref)
+    try:
+        yield
+    finally:
+        _chosen_baseline.reset(token)
+
+
+def to(path: str, query: Mapping[str, object]) -> Address:
+    return Address(path, {"against": _chosen_baseline.get(), **query})
+
+
 def home(**query: object) -> Address:
-    return Address("/", query)
+    return to("/", query)
 
 
 def run(run_id: str, filters: Mapping[str, object] | None = None, **query: object) -> Address:
-    return Address(f"/runs/{quote(run_id, safe='')}", {**(filters or {}), **query})
+    return to(f"/runs/{quote(run_id, safe='')}", {**(filters or {}), **query})
 
 
 def row(run_id: str, position: int, query: Mapping[str, object]) -> Address:
-    return Address(f"{run(run_id).path}/rows/{position}", query)
+    return to(f"{run(run_id).path}/rows/{position}", query)
 
 
 def evaluation(name: str, **query: object) -> Address:
     # Not in the path, where a browser would rewrite a name with slashes or dots.
-    return Address("/eval", {"name": name, **query})
+    return to("/eval", {"name": name, **query})
 
 
-def compare(before: str | None, after: str | None, **query: object) -> Address:
-    return Address("/compare", {"from": before, "to": after, **query})
+def compare(before: str | None = None, after: str | None = None, **query: object) -> Address:
+    """Link to a comparison. By default it is of the latest run with its baseline."""
+    if query.get("from_eval"):  # `from` is then no baseline, so the chosen one travels beside it.
+        return to("/compare", {"from": before, "to": after, **query})
+    return Address("/compare", {"from": before or _chosen_baseline.get(), "to": after, **query})

@@ -74,9 +74,11 @@ def _beside_baseline(listing: Listing, card: RowCard) -> PairCard | None:
     change, earlier = listing.index.change, listing.index.earlier.get(card.row.position)
     if not (listing.baseline and change and earlier and card.move):
         return None
-    old = listing.visit.history.data(listing.baseline).result(change.before.name, earlier.position)
+    baseline = listing.visit.data(listing.baseline)
+    old = baseline.result(change.before.name, earlier.position)
     trial, _ = telling_trials(old, card.row, fell=card.move.kind == "broke")
-    return PairCard(RowCard(old, change.before.definition.scorers, trial), card)
+    before = RowCard(old, change.before.definition.scorers, trial)
+    return PairCard(before, card, (baseline.has_outputs, True))
 
 
 def _neighbours(listing: Listing, filters: Filters, position: int) -> Neighbours | None:

@@ -14,7 +14,6 @@ from evaldeco.analysis.row_index import RowIndex, index_rows
 from evaldeco.dsl.options import Gate
 from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunData, scores_json
-from evaldeco.store.history import History
 from evaldeco.ui.cards import broke_and_fixed, pair_card, row_card
 from evaldeco.ui.templating import STYLESHEETS, WEB, environment
 
@@ -30,11 +29,7 @@ class Section(NamedTuple):
     positions: list[int]
 
 
-def html_chunks(
-    history: History, data: RunData, baseline: RunData | None, gate: Gate
-) -> Iterator[bytes]:
-    if baseline is None and (version := history.version_before(data.run.run_id)):
-        baseline = history.data(version)
+def html_chunks(data: RunData, baseline: RunData | None, gate: Gate) -> Iterator[bytes]:
     comparison = compare_runs(baseline, data, gate) if baseline else None
     changes = comparison.by_eval if comparison else {}
     report = _Report(data, baseline)

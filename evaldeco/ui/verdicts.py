@@ -20,7 +20,7 @@ def headline(run: Run, baseline: Run | None, comparison: Comparison | None) -> H
     if not run.total_tests:
         return Headline("Nothing ran", "warning")
     if baseline is None:
-        return Headline("No baseline yet", "quiet")
+        return Headline("No baseline", "quiet")
     if comparison is None:
         return Headline("Comparing…", "accent")
     if comparison.no_verdict:

@@ -1,7 +1,7 @@
 """One request's way to the stored runs, and to what takes a while to compute from them."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import ceil
 from typing import TypeVar
 
@@ -9,17 +9,19 @@ from evaldeco.analysis.compare import Comparison, compare_runs
 from evaldeco.analysis.row_index import RowIndex, index_rows
 from evaldeco.dsl.options import Gate
 from evaldeco.records.runs import EvalRecord, Run
+from evaldeco.records.source import RunData, RunInMemory
 from evaldeco.store import browsing
+from evaldeco.store.baselines import default_baseline
 from evaldeco.store.history import History
 from evaldeco.store.refs import resolve_stored
-from evaldeco.ui.links import Address
+from evaldeco.ui.links import NO_BASELINE, Address
 from evaldeco.ui.memo import Memo
 
 T = TypeVar("T")
 
 PROMPT_SCORES = 20_000
 """Work on more scores than this is left to the request that an open page makes by itself."""
-RUNS_OFFERED = 30
+RUNS_OFFERED = 1000
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Visit:
     """The request comes from a page that is already open, so it can wait for slow work."""
     unfinished: bool = False
     """Something was put off, so the page must ask again."""
+    _files: dict[str, RunInMemory] = field(default_factory=dict)
 
     def text(self, name: str) -> str:
         return str(self.here.query.get(name, ""))
@@ -67,21 +70,36 @@ class Visit:
         return replace(page, number=min(page.number, page.last))
 
     def run(self, ref: str) -> Run:
-        """Never a file: an address must not make the server read one."""
+        """Find a stored run. An address must not make the server read a file."""
         return resolve_stored(self.history, ref)
 
-    def baseline(self, run: Run) -> Run | None:
-        """The one asked for, else the version before, else the last whole run before."""
-        if against := self.text("against"):
-            return self.run(against)
-        version = self.history.version_before(run.run_id)
-        return version or browsing.complete_run_before(self.history, run.run_id)
+    @property
+    def chosen_baseline(self) -> str:
+        """The ref that the address names as the baseline. On Compare that is the From side."""
+        compares_evals = self.text("from_eval") or self.text("to_eval")
+        return ("" if compares_evals else self.text("from")) or self.text("against")
 
-    def run_choices(self, limit: int = RUNS_OFFERED) -> dict[str, list[browsing.RunName]]:
-        """What a picker offers, by heading."""
+    def baseline(self, run: Run) -> Run | None:
+        """Return the baseline that the address names, or else the default. Never `run` itself."""
+        if self.chosen_baseline == NO_BASELINE:
+            return None
+        chosen = self.run(self.chosen_baseline) if self.chosen_baseline else None
+        if chosen and chosen.run_id != run.run_id:
+            return chosen
+        default = default_baseline(self.history, run)
+        if isinstance(default, RunInMemory):
+            self._files[default.run.run_id] = default
+        return default.run if default else None
+
+    def data(self, run: Run) -> RunData:
+        """Return the run with its rows. A baseline's may be in a file."""
+        return self._files.get(run.run_id) or self.history.data(run)
+
+    def run_choices(self) -> dict[str, list[browsing.RunName]]:
+        """Return the runs that a picker offers, by heading."""
         return {
-            "Versions": browsing.run_names(self.history, limit, versions=True),
-            "Other runs": browsing.run_names(self.history, limit, versions=False),
+            "Versions": browsing.run_names(self.history, RUNS_OFFERED, versions=True),
+            "Other runs": browsing.run_names(self.history, RUNS_OFFERED, versions=False),
         }
 
     def rows(self, run: Run, eval_name: str) -> browsing.StoredRows:
@@ -92,11 +110,10 @@ class Visit:
     ) -> Comparison | None:
         if before is None:
             return None
-        data = self.history.data
         comparison = self.remembered(
             ("comparison", evals),
             [before, after],
-            lambda: compare_runs(data(before), data(after), self.gate, evals),
+            lambda: compare_runs(self.data(before), self.data(after), self.gate, evals),
         )
         return comparison and replace(comparison, before=before, after=after)  # With today's notes.
 
@@ -113,15 +130,21 @@ class Visit:
     def remembered(
         self, what: Hashable, sources: Sequence[Run | None], compute: Callable[[], T]
     ) -> T | None:
-        """None where the work is put off."""
+        """Return what `compute` makes of these runs, or None where the work is put off."""
         runs = [run for run in sources if run]
         key = (what, *(run.run_id for run in runs))
-        revision = repr([run.evals for run in runs if run.status == "running"])
+        revision = tuple(map(self._revision_of, runs))
         size = sum(_scores_in(record) for run in runs for record in run.evals)
         if size > PROMPT_SCORES and not (self.patient or self.memo.has(key, revision)):
             self.unfinished = True
             return None
         return self.memo.get(key, revision, sum(run.total_tests for run in runs), compute)
+
+    def _revision_of(self, run: Run) -> Hashable:
+        """Return a value that changes with the run's rows. A finished, stored run's never do."""
+        if file := self._files.get(run.run_id):
+            return hash(tuple(row for each in run.evals for row in file.row_scores(each.name)))
+        return repr(run.evals) if run.status == "running" else None
 
 
 def _scores_in(record: EvalRecord) -> int:

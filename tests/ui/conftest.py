@@ -110,3 +110,13 @@ def page(browser):
     seen = list(problems)
     page.context.close()
     assert not seen
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """One project and one server for many tests. Each gives its evals names of their own."""
+    project = Project(tmp_path_factory.mktemp("site"))
+    project.git("init", "--quiet")
+    project.url = serve(project, "ui")
+    yield project
+    project.close()

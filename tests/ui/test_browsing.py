@@ -152,7 +152,7 @@ def test_two_evals_of_one_run_are_compared_as_diff_does(shop, page):
     expect(page.locator("#verdict")).to_contain_text("whole means are compared")
     expect(page.locator("#verdict dd").nth(1)).to_have_text(delta_text(diff["score_delta"]))
     page.select_option("#pick-from-eval", "totals")
-    expect(page.locator("#verdict h2")).to_have_text("No regression")
+    expect(page.locator("#verdict h2")).to_have_text("No baseline")
 
 
 @pytest.mark.parametrize("system", ["light", "dark"])
