@@ -1,7 +1,7 @@
 """`load_run` and `compare`: stored runs, read from Python."""
 
 import os
-from typing import Any
+from typing import Any, cast
 
 from evaldeco.analysis.compare import compare_runs
 from evaldeco.api.summaries import EvalSummary, Fields, RunSummary, to_python
@@ -10,8 +10,8 @@ from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.source import RunData, RunInMemory
 from evaldeco.reports.diff_report import diff_report
-from evaldeco.reports.diff_shapes import diff_shape
 from evaldeco.reports.terminal import plain_text
+from evaldeco.shapes.diffs import DiffShape, diff_shape
 from evaldeco.store.history import History, open_history
 from evaldeco.store.refs import resolve
 
@@ -32,7 +32,7 @@ class Diff(Fields):
 
 
 def load_run(ref: Ref = "latest", *, db: Ref | None = None) -> RunSummary:
-    """A stored run or an exported file, with all its rows."""
+    """Return a stored run or an exported file, with all its rows."""
     with open_history(find_project(db).database) as history:
         data = resolve(history, os.fspath(ref))
         rows = {
@@ -48,7 +48,7 @@ def compare(
     *,
     gate: Gate | None = None,
     db: Ref | None = None,
-) -> Diff:
+) -> DiffShape:
     """Compare two runs, or two evals whatever their names, as `evaldeco diff` does."""
     if gate not in (None, "threshold", "noise"):
         raise EvaldecoError(f'gate must be "threshold" or "noise", not {gate!r}.')
@@ -60,7 +60,7 @@ def compare(
         comparison = compare_runs(old, new, gate or project.gate, evals)
         diff = Diff(to_python(diff_shape(comparison, old, new, full=True)))
         diff._text = plain_text(diff_report(comparison, old, new)).rstrip()
-    return diff
+    return cast(DiffShape, diff)
 
 
 def _data(history: History, side: Ref | RunSummary | EvalSummary) -> RunData:

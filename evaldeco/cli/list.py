@@ -7,7 +7,7 @@ import click
 from evaldeco.cli.output import Answer
 from evaldeco.cli.parameters import database_option
 from evaldeco.config import find_project
-from evaldeco.reports.shapes import listed_run
+from evaldeco.shapes.runs import listed_run_shape
 from evaldeco.store.history import open_history
 
 
@@ -26,4 +26,4 @@ def command(limit: int, versions: bool, db: Path | None) -> None:
     """
     answer = Answer()
     with open_history(find_project(db).database) as history:
-        answer.json([listed_run(run) for run in history.runs(limit, versions=versions)])
+        answer.json([listed_run_shape(run) for run in history.runs(limit, versions=versions)])

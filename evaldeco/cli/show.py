@@ -12,7 +12,8 @@ from evaldeco.cli.output import Answer
 from evaldeco.cli.parameters import REF, TEXT, database_option
 from evaldeco.config import find_project
 from evaldeco.records.runs import EvalRecord
-from evaldeco.reports.shapes import Shape, eval_shape, row_shape, run_shape
+from evaldeco.shapes.rows import RowShape, row_shape
+from evaldeco.shapes.runs import eval_shape, full_eval_shape, run_shape
 from evaldeco.store.history import open_history
 from evaldeco.store.refs import resolve
 
@@ -37,7 +38,7 @@ def command(
     with open_history(find_project(db).database) as history:
         data = resolve(history, ref)
 
-        def results(record: EvalRecord) -> Iterator[Shape]:
+        def results(record: EvalRecord) -> Iterator[RowShape]:
             scorers, rows = record.definition.scorers, data.results(record.name)
             if status:
                 rows = (row for row in rows if status_of(scorers, row) == status)
@@ -45,7 +46,7 @@ def command(
 
         with_rows = full or status or limit is not None
         evals = [
-            eval_shape(record) | ({"results": results(record)} if with_rows else {})
+            full_eval_shape(record, results(record)) if with_rows else eval_shape(record)
             for record in ([data.run.eval_named(name)] if name else data.run.evals)
         ]
-        answer.json(run_shape(data.run) | {"evals": evals})
+        answer.json(run_shape(data.run, evals))

@@ -4,6 +4,8 @@ from typing import Literal, NamedTuple
 
 from msgspec import Raw, Struct
 
+from evaldeco.records.json_object import JsonObject
+
 Status = Literal["ok", "failed", "error"]
 
 TrialScores = dict[str, float | None]
@@ -25,7 +27,7 @@ class Failure(Struct, frozen=True, omit_defaults=True):
         return ": ".join(filter(None, (self.type, self.message)))
 
 
-class Spend(Struct, frozen=True):
+class Spend(Struct, JsonObject, frozen=True):
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

@@ -5,12 +5,13 @@ from typing import Any, Literal
 from msgspec import Struct, field
 
 from evaldeco.errors import EvaldecoError, suggest
+from evaldeco.records.json_object import JsonObject
 from evaldeco.records.rows import Failure, Spend
 
 RunStatus = Literal["running", "complete", "incomplete"]
 
 
-class ScorerInfo(Struct, frozen=True):
+class ScorerInfo(Struct, JsonObject, frozen=True):
     name: str
     fingerprint: str = ""
     threshold: float | None = None
@@ -28,7 +29,7 @@ class EvalDefinition(Struct, frozen=True):
     params: dict[str, str] = {}
 
 
-class ScorerStats(Struct, frozen=True):
+class ScorerStats(Struct, JsonObject, frozen=True):
     mean: float | None
     scored: int
     errors: int
@@ -47,7 +48,7 @@ class ErrorGroup(Struct, frozen=True):
     example: Failure
 
 
-class Latency(Struct, frozen=True):
+class Latency(Struct, JsonObject, frozen=True):
     p50: float
     p95: float
 
@@ -78,13 +79,13 @@ class EvalRecord(Struct, frozen=True):
         return self.definition.name
 
 
-class GitState(Struct, frozen=True):
+class GitState(Struct, JsonObject, frozen=True):
     commit: str | None
     branch: str | None
     dirty: bool
 
 
-class LoadError(Struct, frozen=True):
+class LoadError(Struct, JsonObject, frozen=True):
     message: str
     """Begins with the file and line."""
     eval: str | None = None
@@ -103,7 +104,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     options: dict[str, Any] = {}
 
 
-class Origin(Struct, frozen=True):
+class Origin(Struct, JsonObject, frozen=True):
     kind: Literal["resume", "rescore"]
     run_id: str
 

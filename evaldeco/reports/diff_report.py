@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 from evaldeco.analysis.compare import Comparison, EvalChange, RowChange, ScorerChange
 from evaldeco.analysis.grading import grade_row
+from evaldeco.analysis.sides import both_sides
 from evaldeco.analysis.significance import ALPHA
 from evaldeco.records.rows import Trial
 from evaldeco.records.source import RunData
 from evaldeco.reports import wording
 from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Span, Tone, line
-from evaldeco.reports.sides import both_sides
 from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
 
 SHOWN_ROWS = 5

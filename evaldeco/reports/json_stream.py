@@ -6,12 +6,16 @@ from typing import Any
 
 import msgspec
 
+from evaldeco.records.json_object import JsonObject, json_fields
+
 _ITEMS_AT_ONCE = 16
 _encode = msgspec.json.Encoder().encode
 
 
 def json_chunks(value: Any, indent: bytes = b"\n") -> Iterator[bytes]:
-    """Indented, but for the items of an iterator, which get a line each."""
+    """Yield the value as indented JSON, in which each item of an iterator takes one line."""
+    if isinstance(value, JsonObject):
+        value = json_fields(value)
     inner = indent + b"  "
     separator = inner
     if isinstance(value, Iterator):
@@ -33,6 +37,8 @@ def json_chunks(value: Any, indent: bytes = b"\n") -> Iterator[bytes]:
 
 
 def _holds_iterator(value: Any) -> bool:
+    if isinstance(value, JsonObject):
+        value = json_fields(value)
     if isinstance(value, dict | list):
         return any(map(_holds_iterator, value.values() if isinstance(value, dict) else value))
     return isinstance(value, Iterator)

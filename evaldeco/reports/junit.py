@@ -8,8 +8,8 @@ from evaldeco.records.rows import RowResult
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.records.source import RunData
 from evaldeco.reports.document import one_line, visible
-from evaldeco.reports.shapes import row_shape
 from evaldeco.reports.wording import cut_middle, score_text, value_text
+from evaldeco.shapes.rows import row_shape
 
 _TEXT_LENGTH = 4000
 
@@ -52,7 +52,7 @@ def _row_case(record: EvalRecord, row: RowResult) -> bytes:
     grade, body = grade_row(scorers, row), ""
     if grade.status == "error":
         shape = row_shape(scorers, row)
-        body = _problem("error", shape["error"], shape["traceback"])
+        body = _problem("error", shape.error or "", shape.traceback)
     elif grade.status == "failed":
         message = "; ".join(
             f"{each.name} scored {score_text(grade.means[each.name])}, under {each.threshold}"

@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterator
 
 from evaldeco.records.source import RunData
-from evaldeco.reports.shapes import row_shape
 from evaldeco.reports.wording import value_text
+from evaldeco.shapes.rows import row_shape
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
@@ -35,11 +35,11 @@ def csv_lines(data: RunData) -> Iterator[bytes]:
             yield line(
                 record.name,
                 row.id,
-                shape["status"],
-                *(shape["scores"].get(name, {}).get("score") for name in scorers),
-                *map(value_text, (row.input, row.expected, shape["output"], row.metadata)),
-                shape["error"],
-                shape["duration_ms"],
+                shape.status,
+                *(shape.scores[name].score if name in shape.scores else None for name in scorers),
+                *map(value_text, (row.input, row.expected, shape.output, row.metadata)),
+                shape.error,
+                shape.duration_ms,
                 f"{run.run_id} ({caveat})",
             )
 

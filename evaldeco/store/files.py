@@ -12,16 +12,10 @@ from evaldeco.analysis.grading import decode_scores, refuse_if_unfit_as_baseline
 from evaldeco.analysis.tally import Tally
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import NULL, Failure, RowResult, RowScores, Trial
-from evaldeco.records.runs import (
-    EvalDefinition,
-    EvalRecord,
-    GitState,
-    LoadError,
-    Run,
-    RunStatus,
-    ScorerInfo,
-)
+from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, ScorerInfo
 from evaldeco.records.source import RunData, RunInMemory
+from evaldeco.shapes.rows import RowShape
+from evaldeco.shapes.runs import FullEvalShape, RunShape
 
 BASELINE_VERSION = 1
 
@@ -29,7 +23,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 def baseline_lines(data: RunData) -> Iterator[bytes]:
-    """A row to a line, by id, with no time or run id: what git shows is what changed."""
+    """Yield a row to a line, by id, with no time or run id, so that git shows only changes."""
     run = data.run
     refuse_if_unfit_as_baseline(run)
     header = {"evaldeco_baseline": BASELINE_VERSION, "note": run.note, "partial": run.partial}
@@ -40,7 +34,7 @@ def baseline_lines(data: RunData) -> Iterator[bytes]:
         head = _encode(
             _BaselineEval(definition.name, definition.task_fingerprint, definition.trials, scorers)
         )
-        yield b"," * bool(index) + head[:-1] + b',"rows":[\n'
+        yield (b"," if index else b"") + head[:-1] + b',"rows":[\n'
         rows = sorted(data.row_scores(record.name), key=lambda row: row.id)
         yield b",\n".join(_encode(_baseline_row(row, scorers)) for row in rows)
         yield b"\n]}\n"
@@ -80,57 +74,12 @@ def _baseline_row(row: RowScores, scorers: list[ScorerInfo]) -> _BaselineRow:
     return _BaselineRow(row.id, row.digest, scores)
 
 
-class _ShownScore(Struct):
-    score: float | None
-    metadata: Raw = NULL
-    error: str | None = None
-
-
-class _ShownTrial(Struct, kw_only=True):
-    output: Raw
-    error: str | None
-    duration_ms: float
-    scores: dict[str, _ShownScore]
-
-
-class _ShownRow(_ShownTrial):
-    id: str
-    digest: str
-    input: Raw
-    expected: Raw
-    metadata: Raw
-    trials: list[_ShownTrial] = []
-
-
-class _ShownEval(Struct):
-    name: str
-    total_tests: int
-    task_fingerprint: str
-    trials: int
-    scorers: list[ScorerInfo]
-    results: list[_ShownRow]
-    min_score: float | None = None
-
-
-class _Shown(Struct):
-    run_id: str
-    status: RunStatus
-    note: str | None
-    started_at: str | None
-    finished_at: str | None
-    duration_ms: int | None
-    partial: str | None
-    git: GitState | None
-    load_errors: list[LoadError]
-    evals: list[_ShownEval]
-
-
 def read_run_file(path: Path) -> RunInMemory:
     try:
         text = _utf8(path.read_bytes())
         version = msgspec.json.decode(text, type=dict[str, Raw]).get("evaldeco_baseline")
         if version is None:
-            return _from_shown(msgspec.json.decode(text, type=_Shown))
+            return _from_shown(msgspec.json.decode(text, type=RunShape[FullEvalShape]))
         if (number := msgspec.json.decode(version, type=int)) > BASELINE_VERSION:
             raise EvaldecoError(
                 f"A newer evaldeco wrote {path} (format {number}; this one reads up to "
@@ -178,20 +127,29 @@ def _trials_of(row: _BaselineRow, scorers: list[ScorerInfo]) -> list[Trial]:
     return trials
 
 
-def _from_shown(shown: _Shown) -> RunInMemory:
-    fields = msgspec.structs.asdict(shown)
+def _from_shown(shown: RunShape[FullEvalShape]) -> RunInMemory:
+    lacks_rows = any(len(each.results) < each.total_tests for each in shown.evals)
+    run = Run(
+        run_id=shown.run_id,
+        status=shown.status,
+        note=shown.note,
+        started_at=shown.started_at,
+        finished_at=shown.finished_at,
+        duration_ms=shown.duration_ms,
+        partial="a file with some of the rows" if lacks_rows else shown.partial,
+        git=shown.git,
+        load_errors=shown.load_errors,
+    )
     evals = []
-    for each in fields.pop("evals"):
-        if len(each.results) < each.total_tests:
-            fields["partial"] = "a file with some of the rows"
+    for each in shown.evals:
         definition = EvalDefinition(
             each.name, each.task_fingerprint, tuple(each.scorers), each.trials, each.min_score
         )
         evals.append((definition, [_shown_row(*numbered) for numbered in enumerate(each.results)]))
-    return _tallied(Run(**fields), evals, has_outputs=True)
+    return _tallied(run, evals, has_outputs=True)
 
 
-def _shown_row(position: int, row: _ShownRow) -> RowResult:
+def _shown_row(position: int, row: RowShape) -> RowResult:
     trials = []
     for number, trial in enumerate(row.trials or [row]):
         scores = {n: s for n, s in trial.scores.items() if s.score is not None or s.error}

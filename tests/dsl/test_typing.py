@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, assert_type
 
 from evaldeco import EvalSummary, Score, Trace, aevaluate, cached, dataset, define_config
-from evaldeco import eval_case, evaluate, scorer
+from evaldeco import compare, eval_case, evaluate, load_run, scorer
 from evaldeco.scorers import exact_match, numeric, regex
 
 config = define_config(trials=2, db_path=Path("runs.db"), gate="noise")
@@ -73,6 +73,15 @@ async def main() -> None:
     records: list[dict[str, Any]] = evaluate("e", task=plain).records()
     print(records)
 
+    summary = evaluate("e", task=plain)
+    row = summary.results[0]
+    assert_type(row.duration_ms, float)
+    assert_type(row.scores["short"].score, float | None)
+    assert_type(load_run().evals[0].stats["short"].scored, int)
+    assert_type(compare("v1").evals[0].worst[0].from_.error, str | None)
+    print(row.output.upper(), row["output"], row.get("trace"), summary.stats["short"]["mean"])
+
+    print(row.ouput)  # wrong
     plain(1)  # wrong
     await stacked("a")  # wrong
     await model("a", hot=1)  # wrong

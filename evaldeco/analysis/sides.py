@@ -1,0 +1,27 @@
+"""A row whose score moved, read from both of the runs that were compared."""
+
+from typing import NamedTuple
+
+from evaldeco.analysis.compare import EvalChange, RowChange, telling_trials
+from evaldeco.records.rows import RowResult, Trial
+from evaldeco.records.runs import ScorerInfo
+from evaldeco.records.source import RunData
+
+
+class Side(NamedTuple):
+    row: RowResult
+    scorers: tuple[ScorerInfo, ...]
+    trial: Trial
+    """The one that shows the change best."""
+
+
+def both_sides(
+    change: EvalChange, row: RowChange, before: RunData, after: RunData
+) -> tuple[Side, Side]:
+    old = before.result(change.before.name, row.before.position)
+    new = after.result(change.after.name, row.after.position)
+    old_trial, new_trial = telling_trials(old, new, fell=bool(row.fall))
+    return (
+        Side(old, change.before.definition.scorers, old_trial),
+        Side(new, change.after.definition.scorers, new_trial),
+    )

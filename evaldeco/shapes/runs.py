@@ -1,0 +1,154 @@
+"""The JSON of a run and its evals, as `list` and `show` print it."""
+
+from collections.abc import Iterator
+from typing import Generic, TypeVar, cast
+
+from msgspec import Struct
+from msgspec.structs import asdict
+
+from evaldeco.records.json_object import JsonObject
+from evaldeco.records.runs import (
+    EvalRecord,
+    GitState,
+    Latency,
+    LoadError,
+    Origin,
+    Run,
+    RunStatus,
+    ScorerInfo,
+    ScorerStats,
+)
+from evaldeco.shapes.rows import RowShape, UsageShape, usage_shape
+
+Item = TypeVar("Item")
+
+
+def streamed(items: Iterator[Item]) -> list[Item]:
+    """Let an iterator stand for a JSON list, so that its items are read as they are printed."""
+    return cast(list[Item], items)
+
+
+class ErrorGroupShape(Struct, JsonObject):
+    scorer: str | None
+    """None for the task's errors."""
+    count: int
+    error: str
+    place: str | None
+    row_id: str
+
+
+class EvalShape(Struct, JsonObject, kw_only=True):
+    name: str
+    score: float | None
+    total_tests: int
+    failed: int
+    errors: int
+    flaky: int
+    average_scores: dict[str, float | None]
+    stats: dict[str, ScorerStats]
+    error_groups: list[ErrorGroupShape]
+    latency_ms: Latency | None
+    usage: UsageShape
+    cache_hits: int
+    retries: int
+    reused: int
+    trials: int
+    min_score: float | None
+    params: dict[str, str]
+    tags: list[str]
+    scorers: list[ScorerInfo]
+    task_fingerprint: str
+    dataset_fingerprint: str
+
+
+def eval_shape(record: EvalRecord) -> EvalShape:
+    definition, totals = record.definition, record.totals
+    return EvalShape(
+        name=definition.name,
+        score=totals.score,
+        total_tests=totals.total_tests,
+        failed=totals.failed,
+        errors=totals.errors,
+        flaky=totals.flaky,
+        average_scores={name: stats.mean for name, stats in totals.stats.items()},
+        stats=totals.stats,
+        error_groups=[
+            ErrorGroupShape(
+                scorer=group.scorer,
+                count=group.count,
+                error=str(group.example),
+                place=group.example.place or None,
+                row_id=group.row_id,
+            )
+            for group in totals.error_groups
+        ],
+        latency_ms=totals.latency_ms,
+        usage=usage_shape(totals),
+        cache_hits=totals.cache_hits,
+        retries=totals.retries,
+        reused=totals.reused,
+        trials=definition.trials,
+        min_score=definition.min_score,
+        params=definition.params,
+        tags=list(definition.tags),
+        scorers=list(definition.scorers),
+        task_fingerprint=definition.task_fingerprint,
+        dataset_fingerprint=totals.dataset_fingerprint,
+    )
+
+
+class FullEvalShape(EvalShape, kw_only=True):
+    results: list[RowShape]
+
+
+def full_eval_shape(record: EvalRecord, rows: Iterator[RowShape]) -> FullEvalShape:
+    return FullEvalShape(**asdict(eval_shape(record)), results=streamed(rows))
+
+
+class ListedRunShape(Struct, JsonObject, kw_only=True):
+    run_id: str
+    status: RunStatus
+    ok: bool
+    note: str | None
+    score: float | None
+    partial: str | None
+    started_at: str | None
+    duration_ms: int | None
+    eval_count: int
+
+
+def listed_run_shape(run: Run) -> ListedRunShape:
+    return ListedRunShape(
+        run_id=run.run_id,
+        status=run.status,
+        ok=run.ok,
+        note=run.note,
+        score=run.score,
+        partial=run.partial,
+        started_at=run.started_at,
+        duration_ms=run.duration_ms,
+        eval_count=len(run.evals),
+    )
+
+
+Eval = TypeVar("Eval", bound=EvalShape)
+
+
+class RunShape(ListedRunShape, Generic[Eval], kw_only=True):
+    finished_at: str | None
+    git: GitState | None
+    origin: Origin | None
+    load_errors: list[LoadError]
+    evals: list[Eval]
+
+
+def run_shape(run: Run, evals: list[EvalShape] | None = None) -> RunShape[EvalShape]:
+    """Return the run with the given evals, or else with all of its own, without their rows."""
+    return RunShape(
+        **asdict(listed_run_shape(run)),
+        finished_at=run.finished_at,
+        git=run.git,
+        origin=run.origin,
+        load_errors=run.load_errors,
+        evals=list(map(eval_shape, run.evals)) if evals is None else evals,
+    )
