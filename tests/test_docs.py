@@ -7,8 +7,10 @@ import subprocess
 import sys
 import textwrap
 from pathlib import Path
+from typing import get_origin
 
 import click
+import msgspec.inspect
 import pytest
 
 import evaldeco
@@ -17,6 +19,8 @@ from evaldeco.cli import evaldeco as command_line
 from evaldeco.dsl.dataset import DatasetOptions
 from evaldeco.dsl.options import ProjectOptions
 from evaldeco.dsl.scorer import ScorerOptions
+from evaldeco.shapes.diffs import DiffShape
+from evaldeco.shapes.runs import FullEvalShape, RunShape
 from tests.conftest import REPO
 
 PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md")), REPO / "skills/evaldeco/SKILL.md"]
@@ -77,32 +81,41 @@ def test_each_public_name_and_option_is_documented():
     assert [name for name in names if not re.search(rf"\b{name}\b", code)] == []
 
 
-def test_each_key_of_the_json_is_documented(project):
-    def keys(value):
-        children = (
-            value.values() if isinstance(value, dict) else value if isinstance(value, list) else []
-        )
-        return {
-            *(value if isinstance(value, dict) else []),
-            *(k for c in children for k in keys(c)),
-        }
+def structs_in(kind):
+    """Yield each struct that a value of this msgspec type can hold."""
+    if isinstance(kind, msgspec.inspect.StructType):
+        yield get_origin(kind.cls) or kind.cls
+    inner = [getattr(kind, name, None) for name in ("item_type", "value_type")]
+    inner += [*getattr(kind, "types", ()), *(field.type for field in getattr(kind, "fields", ()))]
+    for each in filter(None, inner):
+        yield from structs_in(each)
 
-    project.write(
-        "a.eval.py",
-        """
-        import os
-        from evaldeco import eval_case, record_usage
 
-        @eval_case(data=[(1, 1)], scorers={"SCORER": lambda output: output})
-        def task(n):
-            return 1 / int(os.environ.get("DIVISOR", 1))
-        """,
-    )
-    project.cli("run", "--note", "v")
-    project.cli("run", "--trials", "2", env={"DIVISOR": "0"}, exit=1)
-    printed = [project.json("show", "--full"), project.json("diff", "v", exit=1)]
+def undocumented_shapes(page):
+    """Name each struct whose own keys do not all stand in one pair of braces in the sketch."""
+    [sketch] = re.findall(r"^## JSON$.*?```text(.*?)```", page, re.DOTALL | re.MULTILINE)
+    objects = []
+    while innermost := re.search(r"\{([^{}]*)\}", sketch):
+        objects.append(set(re.findall(r"(?:^|,)\s*(\w+)", innermost[1])))
+        sketch = sketch.replace(innermost[0], "", 1)
+
+    def keys(struct):
+        return set(struct.__struct_encode_fields__ if issubclass(struct, msgspec.Struct) else ())
+
+    printed = msgspec.inspect.multi_type_info([RunShape[FullEvalShape], DiffShape])
+    structs = {base for kind in printed for each in structs_in(kind) for base in each.__mro__}
+    return {
+        struct.__name__
+        for struct in structs
+        if not any(keys(struct).difference(*map(keys, struct.__bases__)) <= o for o in objects)
+    }
+
+
+def test_each_key_of_the_json_is_documented_in_its_place():
     page = (REPO / "docs/cli.md").read_text(encoding="utf-8")
-    assert [key for key in keys(printed) if not re.search(rf"\b{key}\b", page)] == []
+    assert undocumented_shapes(page) == set()
+    assert undocumented_shapes(page.replace("{name, score,", "{score,")) == {"EvalShape"}
+    assert "DiffShape" in undocumented_shapes(page.replace("{from: {run_id", "{old: {run_id"))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

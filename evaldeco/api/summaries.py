@@ -64,7 +64,7 @@ class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
     _data: RunData
     _record: EvalRecord
 
-    __eq__ = _same_keys
+    __eq__, __ne__ = _same_keys, object.__ne__
 
     @classmethod
     def of(cls, data: RunData, record: EvalRecord) -> "EvalSummary":
@@ -110,7 +110,7 @@ class RunSummary(RunShape[EvalSummary], kw_only=True, eq=False):
 
     _data: RunData
 
-    __eq__ = _same_keys
+    __eq__, __ne__ = _same_keys, object.__ne__
 
     @classmethod
     def of(cls, data: RunData) -> "RunSummary":
