@@ -88,7 +88,7 @@ class StoredRows:
         return list(map(result_from, self._select(RESULT_COLUMNS).fetchmany(count)))
 
     def at(self, position: int) -> RowResult | None:
-        found = self._select(RESULT_COLUMNS, "position = ?2", position).fetchone()
+        found = self._select(RESULT_COLUMNS, "position = :at", at=position).fetchone()
         return result_from(found) if found else None
 
     def metadata(self) -> Iterator[tuple[int, str]]:
@@ -127,30 +127,31 @@ class StoredRows:
         )
         in_row = within("row_id", "input", "expected", "metadata")
         condition = f"{in_row} OR ({within('trials')} AND {in_trials})"
-        return {position for (position,) in self._select("position", condition, *patterns)}
+        return {position for (position,) in self._select("position", condition, **patterns)}
 
     def sightings(self, row: RowResult, limit: int) -> list[Sighting]:
         """The row in the `limit` runs of this eval nearest to this one, oldest first."""
         runs = self._execute(
             f"SELECT eval_id, json_extract(totals, '$.dataset_fingerprint'), definition,"
             f" json_extract(details, '$.git'), {_NAME_COLUMNS} FROM evals JOIN runs USING (run_id)"
-            " WHERE name = ?1 ORDER BY abs(eval_id - ?2) LIMIT ?3",
+            " WHERE name = ? ORDER BY abs(eval_id - ?) LIMIT ?",
             [self._record.name, self._eval_id, limit],
         ).fetchall()
         query = (
-            "SELECT position, digest, scores, status = 'error' FROM eval_results WHERE eval_id = ?1"
-            " AND position = {} AND row_id = ?2"
+            "SELECT position, digest, scores, status = 'error' FROM eval_results"
+            " WHERE eval_id = :eval AND position = {} AND row_id = :row"
         )
-        anywhere = "(SELECT position FROM eval_results WHERE eval_id = ?1 AND row_id = ?2)"
+        anywhere = "(SELECT position FROM eval_results WHERE eval_id = :eval AND row_id = :row)"
         # Only a position can be looked up, so try where the row was last seen before scanning,
         # and scan only one run of each dataset that lacks it.
         position, lacking, found = row.position, set(), []
         for eval_id, dataset, definition, git, *name in sorted(runs):
             if dataset in lacking:
                 continue
+            values = {"eval": eval_id, "row": row.id, "at": position}
             seen = (
-                self._execute(query.format("?3"), [eval_id, row.id, position]).fetchone()
-                or self._execute(query.format(anywhere), [eval_id, row.id]).fetchone()
+                self._execute(query.format(":at"), values).fetchone()
+                or self._execute(query.format(anywhere), values).fetchone()
             )
             if seen:
                 position = seen[0]
@@ -159,19 +160,19 @@ class StoredRows:
                 lacking.add(dataset)
         return found
 
-    def _select(self, columns: str, condition: str = "TRUE", *values: str | int) -> sqlite3.Cursor:
+    def _select(self, columns: str, condition: str = "TRUE", **values: str | int) -> sqlite3.Cursor:
         return self._execute(
-            f"SELECT {columns} FROM eval_results WHERE eval_id = ?1 AND ({condition})"
+            f"SELECT {columns} FROM eval_results WHERE eval_id = :eval AND ({condition})"
             " ORDER BY position",
-            [self._eval_id, *values],
+            {"eval": self._eval_id, **values},
         )
 
 
-def _containing(text: str) -> tuple[str, list[str]]:
+def _containing(text: str) -> tuple[str, dict[str, str]]:
     """An SQL test of `{0}`, and its patterns. LIKE is quicker, but ignores case in ASCII only."""
     if all(char.isascii() or char.lower() == char.upper() for char in text):
         escaped = "".join(f"!{char}" if char in "%_!" else char for char in text)
-        return "{0} LIKE ?2 ESCAPE '!'", [f"%{escaped}%"]
+        return "{0} LIKE :text ESCAPE '!'", {"text": f"%{escaped}%"}
 
     def cases(char: str) -> list[str]:
         return sorted({each for each in (char, char.lower(), char.upper()) if len(each) == 1})
@@ -181,5 +182,5 @@ def _containing(text: str) -> tuple[str, list[str]]:
 
     # A pattern for each case of the first letter, since one that begins with a set is slow.
     rest = "".join(any_of(cases(char)) for char in text[1:])
-    patterns = [f"*{any_of([first])}{rest}*" for first in cases(text[0])]
-    return " OR ".join(f"{{0}} GLOB ?{2 + at}" for at in range(len(patterns))), patterns
+    patterns = {f"case{n}": f"*{any_of([first])}{rest}*" for n, first in enumerate(cases(text[0]))}
+    return " OR ".join(f"{{0}} GLOB :{name}" for name in patterns), patterns

@@ -5,12 +5,15 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
+from urllib.parse import quote
 
 from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.store.migrations import APPLICATION_ID, STEPS, migrate, version_of
 
 BUSY_SECONDS = 60
+OLDEST_SQLITE = (3, 32)
+"""Older versions take at most 999 values in a statement, and the writer sends more."""
 
 _ELSEWHERE = "choose another place with --db or EVALDECO_DB"
 _DAMAGED = f"the file is damaged or is not a database. Move it aside, or {_ELSEWHERE}"
@@ -33,6 +36,7 @@ class StoreError(EvaldecoError):
 
 @contextmanager
 def explained(path: Path) -> Iterator[None]:
+    """Raise any SQLite error in the block as a StoreError that says what to do."""
     try:
         yield
     except sqlite3.Error as error:
@@ -40,11 +44,25 @@ def explained(path: Path) -> Iterator[None]:
         raise StoreError(path, _CAUSES.get(primary_code, str(error))) from error
 
 
+def sqlite_uri(path: PurePath, mode: str) -> str:
+    """Return the URI by which SQLite opens this absolute path.
+
+    `Path.as_uri` makes the server of a UNC path into the URI's host, which SQLite refuses.
+    """
+    text = path.as_posix()
+    rooted = text if text.startswith("/") else f"/{text}"
+    return f"file://{quote(os.fsencode(rooted), safe='/:')}?mode={mode}"
+
+
 def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
-    """An up-to-date database. One with nothing in it yet is migrated like any other."""
+    """Open the database and bring its schema up to date, even if it has nothing in it yet."""
+    if sqlite3.sqlite_version_info < OLDEST_SQLITE:
+        needed = ".".join(map(str, OLDEST_SQLITE))
+        cause = f"this Python has SQLite {sqlite3.sqlite_version}, and {needed} or newer is needed"
+        raise StoreError(path, cause)
     with explained(path):
         connection = sqlite3.connect(
-            f"{path.absolute().as_uri()}?mode={mode}",
+            sqlite_uri(path.absolute(), mode),
             uri=True,
             timeout=BUSY_SECONDS,
             isolation_level=None,
@@ -63,7 +81,7 @@ def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
 
 
 def connect_for_reading(path: Path) -> sqlite3.Connection:
-    """Creates nothing: a database that is not there reads as an empty one."""
+    """Open the database without creating it. One that is not there reads as an empty one."""
     if not path.exists():
         empty = sqlite3.connect(":memory:", isolation_level=None, check_same_thread=False)
         migrate(empty)

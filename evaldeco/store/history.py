@@ -51,7 +51,7 @@ class History:
         return self._first("run_id = ?", run_id)
 
     def by_prefix(self, prefix: str) -> list[Run]:
-        return self._find("run_id >= ?1 AND run_id < ?1 || '~'", [prefix], limit=5)
+        return self._find("run_id >= ? AND run_id < ?", [prefix, f"{prefix}~"], limit=5)
 
     def by_note(self, note: str) -> Run | None:
         return self._first("note = ?", note)

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from evaldeco.store.database import sqlite_uri
+
 
 def lock_path(database: Path, run_id: str) -> Path:
     return Path(f"{database.resolve()}-{run_id}.lock")
@@ -28,7 +30,7 @@ def alive(database: Path, run_id: str) -> Iterator[None]:
 
 
 def is_alive(database: Path, run_id: str) -> bool:
-    uri = f"{lock_path(database, run_id).as_uri()}?mode=ro"
+    uri = sqlite_uri(lock_path(database, run_id), "ro")
     try:
         with closing(sqlite3.connect(uri, uri=True, timeout=0)) as probe:
             probe.execute("PRAGMA schema_version")

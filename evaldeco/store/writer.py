@@ -1,4 +1,4 @@
-"""The one writer of a run: each batch of rows commits together with the totals that count it."""
+"""Write a run to the database, committing each batch of rows with the totals that count it."""
 
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -40,10 +40,10 @@ _UNSCORED = _Table("unscored_trials", ("eval_id", "row_id", "number", "result"))
 class Batch(NamedTuple):
     run: Run
     run_changed: bool
-    """In more than its evals and the score that follows from them."""
+    """This is true if the run changed in more than its evals and the score that follows."""
     rows: dict[str, list[GradedRow]]
     unscored: Sequence[tuple[str, RowResult]]
-    """Trials whose task has answered while their scorers still work, by eval."""
+    """These trials, each with its eval's name, have an output whose scorers are still busy."""
 
 
 class RunWriter:
@@ -73,22 +73,27 @@ class RunWriter:
         details = _json(msgspec.structs.replace(run, note=None, evals=[]))
         await self._execute(
             "INSERT INTO runs (run_id, status, note, score, started_at, partial, details)"
-            " VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (run_id)"
-            " DO UPDATE SET status = ?2, score = ?4, partial = ?6, details = ?7",
+            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (run_id) DO UPDATE"
+            " SET (status, score, partial, details)"
+            " = (excluded.status, excluded.score, excluded.partial, excluded.details)",
             [run.run_id, run.status, run.note, run.score, run.started_at, run.partial, details],
         )
 
     async def _write_evals(self, run: Run) -> None:
         for record in run.evals:
             name, totals = record.name, record.totals
-            if self._written.get(name) is not totals:
-                [[self._eval_ids[name]]] = await self._execute(
+            if name not in self._eval_ids:
+                [self._eval_ids[name]] = await self._connection.execute_insert(  # type: ignore[misc]
                     "INSERT INTO evals (run_id, name, definition, score, totals)"
-                    " VALUES (?1, ?2, ?3, ?4, ?5) ON CONFLICT (run_id, name)"
-                    " DO UPDATE SET score = ?4, totals = ?5 RETURNING eval_id",
+                    " VALUES (?, ?, ?, ?, ?)",
                     [run.run_id, name, _json(record.definition), totals.score, _json(totals)],
                 )
-                self._written[name] = totals
+            elif self._written[name] is not totals:
+                await self._execute(
+                    "UPDATE evals SET score = ?, totals = ? WHERE eval_id = ?",
+                    [totals.score, _json(totals), self._eval_ids[name]],
+                )
+            self._written[name] = totals
 
     async def _replace(self, table: _Table, values: list[Any]) -> None:
         # Many rows to a statement, because each statement must win back the GIL, which takes
