@@ -38,8 +38,8 @@ def _candidates(history: History, run: Run) -> list[Candidate]:
     """Return the earlier runs that share an eval with `run`, oldest first."""
     found = history.connection.execute(
         "SELECT run_id, note IS NOT NULL, started_at, count(*) FROM evals JOIN runs USING (run_id)"
-        " WHERE name IN (SELECT name FROM evals WHERE run_id = ?1)"
-        " AND seq < (SELECT seq FROM runs WHERE run_id = ?1) GROUP BY seq ORDER BY seq",
-        [run.run_id],
+        " WHERE name IN (SELECT name FROM evals WHERE run_id = :run)"
+        " AND seq < (SELECT seq FROM runs WHERE run_id = :run) GROUP BY seq ORDER BY seq",
+        {"run": run.run_id},
     )
     return list(map(Candidate._make, found))
