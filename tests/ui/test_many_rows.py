@@ -81,8 +81,8 @@ def test_a_report_past_its_limit_keeps_the_broken_rows(
     store(range(10), lambda number: number if number != 8 else "the wrong one")
     monkeypatch.setattr(standalone, limit, value)
     with open_history(project.db) as history:
-        data = history.data(history.latest())
-        html = b"".join(standalone.html_chunks(history, data, None, "threshold")).decode()
+        data, baseline = history.data(history.latest()), history.data(history.by_note("v1"))
+        html = b"".join(standalone.html_chunks(data, baseline, "threshold")).decode()
     assert html.count('class="report-row"') == shown
     assert "the wrong one" in html
     assert f"{10 - shown} more rows did not fit" in html
