@@ -1,4 +1,4 @@
-"""How built-in scorers take options, and call a user's function that may be sync or async."""
+"""Let built-in scorers take options, and call a user's function that may be sync or async."""
 
 import functools
 from collections.abc import Awaitable, Callable, Generator
@@ -11,11 +11,11 @@ from evaldeco.errors import EvaldecoError, caller
 Options = ParamSpec("Options")
 R = TypeVar("R")
 Dialogue = Generator[Any, Any, Score]
-"""Scoring that yields each argument for the user's function, and is sent back the result."""
+"""A dialogue yields each argument for the user's function, and is sent back the result."""
 
 
 class Adjustable(Scorer[..., R], Generic[Options, R]):
-    """A scorer with its default options. Call it with options for another."""
+    """This scorer has its default options, and builds another when it is called with options."""
 
     def __init__(self, factory: Callable[Options, Scorer[..., R]]) -> None:
         super().__init__(**vars(factory()))  # type: ignore[call-arg]

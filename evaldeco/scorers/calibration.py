@@ -1,4 +1,4 @@
-"""`agreement`: how far a judge's verdicts match labels that you trust."""
+"""`agreement` measures how far a judge's verdicts match labels that you trust."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from evaldeco.errors import EvaldecoError, caller
 from evaldeco.scorers.building import check_option
-from evaldeco.scorers.values import as_label
+from evaldeco.scorers.values import as_label, is_absent, label_key
 
 NO_VERDICT = "(no verdict)"
 
@@ -14,11 +14,11 @@ NO_VERDICT = "(no verdict)"
 class Agreement(NamedTuple):
     rows: int
     observed: float
-    """The share of rows where the verdict is the label."""
+    """This is the share of rows where the verdict is the label."""
     kappa: float | None
-    """Cohen's kappa. None where both sides only ever say one and the same thing."""
+    """Cohen's kappa is None where both sides only ever say one and the same thing."""
     confusion: dict[tuple[str, str], int]
-    """Rows by (label, verdict)."""
+    """This counts the rows of each (label, verdict)."""
 
     def __str__(self) -> str:
         kappa = "undefined" if self.kappa is None else f"{self.kappa:.2f}"
@@ -28,9 +28,15 @@ class Agreement(NamedTuple):
 
 
 def agreement(labels: Iterable[Any], verdicts: Iterable[Any]) -> Agreement:
-    """Compare row by row, as text in any case. A verdict of None counts as a disagreement."""
-    truth = [as_label(label) for label in labels]
-    judged = [as_label(verdict) or NO_VERDICT for verdict in verdicts]
+    """Compare row by row, in any case or spelling. A verdict of None counts as a disagreement."""
+    spellings: dict[str, str] = {}
+
+    def spelled(value: Any) -> str:
+        """Return the first spelling seen of this label, so that 1, 1.0 and True share a row."""
+        return "" if is_absent(value) else spellings.setdefault(label_key(value), as_label(value))
+
+    truth = [spelled(label) for label in labels]
+    judged = [spelled(verdict) or NO_VERDICT for verdict in verdicts]
     rows = len(truth)
     check_option(
         rows == len(judged) > 0,

@@ -1,23 +1,29 @@
-"""A judge's model on an OpenAI-compatible server, as a function from messages to text."""
+"""Turn a model on an OpenAI-compatible server into a judge's function from messages to text."""
 
 import os
+import re
+import time
 from _thread import allocate_lock
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from evaldeco.dsl.scorer import ScorerError
+from evaldeco.scorers.completions import outage_in, text_of
 from evaldeco.scorers.values import as_text
 
 Messages = list[dict[str, str]]
 TIMEOUT_SECONDS = 120
+OUTAGE_PAUSES = (0.5, 1.0)
+"""The seconds before each further try after a failed 200, which the client does not retry."""
+_ABOUT_THE_FORMAT = r"(?i)response.?format|schema|structured|json.?mode|grammar"
 
 
 class ServerError(Exception):
-    """Not a ScorerError, so an eval's `retries` apply, and can read `Retry-After`."""
+    """The server failed. This is no ScorerError, so that an eval's `retries` apply."""
 
-    def __init__(self, message: str, error: Exception) -> None:
+    def __init__(self, message: str, error: Exception | None = None) -> None:
         super().__init__(message)
-        self.response = getattr(error, "response", None)
+        self.response = getattr(error, "response", None)  # It may hold a `Retry-After`.
 
 
 def chat_model(
@@ -33,18 +39,7 @@ def chat_model(
     settings = tuple({**defaults, **(request or {})}.items())
 
     def ask(messages: Messages) -> str | None:
-        response = server.complete(dict(settings, messages=messages))
-        if not getattr(response, "choices", None):
-            raise ScorerError(
-                f"the server's reply for {name!r} is not a chat completion. "
-                "Check base_url, which usually ends in /v1.",
-                {"reply": server.without_key(as_text(response))},
-            )
-        from evaldeco.tracing.usage import record_usage
-
-        record_usage(response, model=response.model or name)
-        message = response.choices[0].message
-        return message.content or message.refusal  # type: ignore[no-any-return]
+        return text_of(server.complete(dict(settings, messages=messages)))
 
     return ask
 
@@ -66,7 +61,7 @@ def _verdict_format(labels: tuple[str, ...]) -> dict[str, Any]:
 
 
 class _Server:
-    """One sync client for all rows: unlike an async one, it is tied to no event loop."""
+    """All rows share one sync client, which unlike an async one is tied to no event loop."""
 
     def __init__(self, base_url: str | None, api_key: str | None) -> None:
         self._base_url = base_url
@@ -75,26 +70,56 @@ class _Server:
         self._takes_a_format = True
         self._lock = allocate_lock()
 
-    def complete(self, request: dict[str, Any]) -> Any:
+    def complete(self, request: dict[str, Any]) -> dict[str, Any]:
+        """Return a completion that holds a message, as JSON data."""
         with self._lock:
             self._client = self._client or self._connect()
+        pauses = list(OUTAGE_PAUSES)
+        while outage := outage_in(completion := self._completion(request)):
+            if not (outage.may_pass and pauses):
+                raise ServerError(self._explain(request["model"], outage.message))
+            time.sleep(pauses.pop(0))
+        return completion
+
+    def _completion(self, request: dict[str, Any]) -> dict[str, Any]:
+        import openai
+
+        from evaldeco.tracing.usage import record_usage
+
+        name = request["model"]
+        try:
+            response = self._send(**request)
+        except openai.APIError as error:
+            status = getattr(error, "status_code", None)
+            raise ServerError(self._explain(name, error.message, status), error) from None
+        if not isinstance(response, openai.BaseModel):
+            raise ScorerError(
+                f"the server's reply for {name!r} is not a chat completion. "
+                "Check base_url, which usually ends in /v1.",
+                {"reply": self._without_key(as_text(response))},
+            )
+        completion: dict[str, Any] = response.to_dict(warnings=False)
+        if completion.get("choices") or completion.get("usage"):
+            record_usage(response, model=completion.get("model") or name)
+        return completion
+
+    def _send(self, response_format: Any, **request: Any) -> Any:
+        """Send a request, and again without its schema if the server rejects it."""
         import openai
 
         create = self._client.chat.completions.create
-        format = request.pop("response_format")
+        if not (response_format and self._takes_a_format):
+            return create(**request)
         try:
-            if format and self._takes_a_format:
-                try:
-                    return create(**request, response_format=format)
-                except (openai.BadRequestError, openai.UnprocessableEntityError):
-                    pass  # not every server takes a schema, and the prompt asks for JSON too
-            response = create(**request)
-        except openai.APIError as error:
-            raise ServerError(self._explain(error, request["model"]), error) from None
-        self._takes_a_format = False
+            return create(**request, response_format=response_format)
+        except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
+            complaint = error.message
+        response = create(**request)  # The prompt asks for JSON too.
+        if re.search(_ABOUT_THE_FORMAT, complaint):
+            self._takes_a_format = False
         return response
 
-    def without_key(self, text: str) -> str:
+    def _without_key(self, text: str) -> str:
         key = self._client.api_key
         return text.replace(key, "[redacted]") if len(key) >= 8 else text
 
@@ -116,11 +141,10 @@ class _Server:
             )
         return OpenAI(base_url=url, api_key=key or "none", timeout=TIMEOUT_SECONDS)
 
-    def _explain(self, error: Any, model: str) -> str:
-        status = getattr(error, "status_code", None)
+    def _explain(self, model: str, problem: str, status: int | None = None) -> str:
         message = f"the judge's call to {model!r} at {self._client.base_url.host} failed"
         message += f" with status {status}" if status else ""
-        message += f": {self.without_key(error.message):.300}"
+        message += f": {self._without_key(problem):.300}"
         if status in (401, 403) and self._client.api_key == "none":
             message += " No key was sent: pass api_key=."
         return message

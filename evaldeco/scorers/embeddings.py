@@ -1,4 +1,4 @@
-"""`similarity`: how close two texts are in meaning, by the user's own embedding function."""
+"""`similarity` measures how close two texts are in meaning, by the user's embedding function."""
 
 import math
 from collections.abc import Awaitable, Callable, Iterable
@@ -8,7 +8,8 @@ from typing import Any, overload
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
 from evaldeco.scorers.building import Dialogue, async_like, check_option, converse
-from evaldeco.scorers.values import as_text, required, zero
+from evaldeco.scorers.revisions import built_in
+from evaldeco.scorers.values import as_composed_text, required, zero
 
 Vector = Iterable[float]
 
@@ -23,16 +24,22 @@ def similarity(embed: Callable[[str], Any]) -> Scorer[..., Any]:
         callable(embed), f"similarity takes a function from text to a vector, not {embed!r}."
     )
 
+    @built_in("similarity")
     def similarity(output: Any, expected: Any = MISSING) -> Any:
-        """The cosine of the embeddings of the output and the expected text, or 0 if negative."""
-        return converse(_cosine(as_text(output), as_text(required(expected))), embed)
+        """The score is the cosine of the two texts' embeddings, or 0 if that is negative."""
+        return converse(
+            _cosine(as_composed_text(output), as_composed_text(required(expected))), embed
+        )
 
     return scorer(async_like(embed, similarity))
 
 
 def _cosine(output: str, expected: str) -> Dialogue:
-    if not output.strip():  # embedding servers refuse empty text
-        return zero("the output is empty") if expected.strip() else Score(1.0)
+    # Embedding servers refuse empty text.
+    if not expected.strip():
+        raise ScorerError("the expected text is empty, so it has no meaning to compare with.")
+    if not output.strip():
+        return zero("the output is empty")
     given = _vector((yield output))
     wanted = _vector((yield expected))
     if len(given) != len(wanted):

@@ -1,4 +1,4 @@
-"""`judge`: a model scores the output by a rubric, and says why."""
+"""`judge` has a model score the output by a rubric, and say why."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack, overload
@@ -8,6 +8,7 @@ from evaldeco.dsl.scorer import Score, Scorer, ScorerError, ScorerOptions, score
 from evaldeco.scorers.building import async_like, check_option, converse
 from evaldeco.scorers.chat import Messages, chat_model
 from evaldeco.scorers.questioning import Choices, question_judge
+from evaldeco.scorers.revisions import built_in
 from evaldeco.scorers.rubrics import Rubric
 from evaldeco.scorers.values import as_data, as_label, as_text, required
 
@@ -65,6 +66,7 @@ def judge(rubric: str | Rubric, *, model: Any = None, **options: Any) -> Scorer[
         server = {key: options.pop(key) for key in ServerOptions.__annotations__ if key in options}
         model = chat_model(model, tuple(label for label, _ in choices), **server)
 
+    @built_in("judge")
     def score(
         output: Any,
         expected: Any = MISSING,
@@ -118,7 +120,7 @@ def _choices(choices: Any, scale: tuple[float, float] | None) -> Choices:
 def _parts(
     include: Sequence[str], row: dict[str, Any], metadata: Any, trace: "Trace | None"
 ) -> dict[str, Any]:
-    """What the judge is shown, by name."""
+    """Return what the judge is shown, by name."""
     if not include:
         return {k: v for k, v in row.items() if k == "output" or not (v is MISSING or v is None)}
     if "expected" in include:

@@ -1,4 +1,4 @@
-"""What a judge is asked, and asked again until its reply holds a verdict."""
+"""Put the question to a judge, and ask again until its reply holds a verdict."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -9,7 +9,7 @@ from evaldeco.scorers.chat import Messages
 from evaldeco.scorers.values import as_text
 
 Choices = tuple[tuple[str, float], ...]
-"""Each verdict with its score."""
+"""The choices pair each verdict with its score."""
 
 _INSTRUCTIONS = """\
 You judge the output of an application by this rubric:
@@ -28,7 +28,7 @@ a sentence or two, then "verdict", which is one of {labels}."""
 def question_judge(
     rubric: str, choices: Choices, parts: Mapping[str, Any], retries: int
 ) -> Dialogue:
-    from evaldeco.scorers.verdicts import NoVerdict, read_verdict
+    from evaldeco.scorers.verdicts import UnusableReply, read_judgement
 
     scores = dict(choices)
     mark, data = _delimited(parts)
@@ -47,8 +47,8 @@ def question_judge(
             kind = type(reply).__name__
             raise ScorerError(f"the judge's model function must return text, not a {kind}.")
         try:
-            label, rationale = read_verdict(reply or "", list(scores), data)
-        except NoVerdict as error:
+            label, rationale = read_judgement(reply or "", list(scores), data)
+        except UnusableReply as error:
             problem = str(error)
         else:
             return Score(scores[label], {"verdict": label, "rationale": rationale})
@@ -63,7 +63,7 @@ def question_judge(
 
 
 def _delimited(parts: Mapping[str, Any]) -> tuple[str, str]:
-    """The tags carry a hash of the data, so no data can hold the tag that would close it."""
+    """Wrap each part in tags that carry a hash of the data, so that no data can close its tag."""
     from hashlib import sha256
 
     texts = {name: as_text(value).encode(errors="replace") for name, value in parts.items()}

@@ -1,4 +1,4 @@
-"""A judge's instructions, and the ready ones."""
+"""A rubric holds a judge's instructions. Two are ready to use."""
 
 from typing import NamedTuple
 

@@ -1,20 +1,22 @@
-"""Scorers for JSON. Text is parsed strictly, and models and dataclasses count as their data."""
+"""These scorers check JSON. Text is parsed strictly, and models count as their data."""
 
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
 from evaldeco.scorers.building import adjustable, check_option
-from evaldeco.scorers.values import as_data, as_text, parse_json, required, zero
+from evaldeco.scorers.revisions import built_in
+from evaldeco.scorers.values import as_data, as_text, parse_cell, parse_json, required, zero
 
 Path = tuple[str | int, ...]
 MAX_LISTED = 20
 
 
 @scorer
+@built_in("valid_json")
 def valid_json(output: Any) -> Score:
     """The output is JSON, with nothing around it."""
     try:
@@ -31,6 +33,7 @@ def json_schema(schema: Mapping[str, Any] | type) -> Scorer[..., Score]:
     check_option(isinstance(document, Mapping), usage)
     source = as_text(document)
 
+    @built_in("json_schema")
     def json_schema(output: Any) -> Score:
         """The output is JSON that fits the schema."""
         validator, unresolvable = _validator(source)
@@ -69,14 +72,17 @@ def _validator(source: str) -> tuple[Any, Any]:
 
 @adjustable
 def json_match(*, ignore_extra: bool = False) -> Scorer[..., Score]:
+    """Build a scorer that compares fields, and may let the output have further ones."""
+
+    @built_in("json_match")
     def json_match(output: Any, expected: Any = MISSING) -> Score:
-        """The share of fields that have the expected value."""
+        """The score is the share of fields that have the expected value."""
         try:
-            wanted = _data(required(expected))
+            wanted = _data(required(expected), parse_cell)
         except ValueError as error:
             raise ScorerError(f"the expected value is not JSON: {error}") from None
         try:
-            given = _data(output)
+            given = _data(output, parse_json)
         except ValueError as error:
             return _not_json(output, error)
         fields = list(compare_fields(given, wanted, ignore_extra))
@@ -95,7 +101,7 @@ def json_match(*, ignore_extra: bool = False) -> Scorer[..., Score]:
 def compare_fields(
     given: Any, wanted: Any, ignore_extra: bool
 ) -> Iterator[tuple[Path, str | None]]:
-    """Each field of either side, with what is wrong with it, if anything."""
+    """Yield each field of either side, with what is wrong with it, if anything."""
     for path, value in _leaves(wanted, ()):
         found = _at(given, path)
         if found is MISSING:
@@ -133,7 +139,7 @@ def _at(data: Any, path: Path) -> Any:
 
 
 def _is_extra(path: Path, wanted: Any, ignore_keys: bool) -> bool:
-    """False where the path runs into an expected field, which has been counted as wrong."""
+    """Tell whether a path is unexpected. One that runs into an expected field is counted there."""
     for step in path:
         if not (wanted and isinstance(wanted, list if isinstance(step, int) else dict)):
             return False
@@ -143,8 +149,8 @@ def _is_extra(path: Path, wanted: Any, ignore_keys: bool) -> bool:
     return False
 
 
-def _data(value: Any) -> Any:
-    return parse_json(value) if isinstance(value, str) else as_data(value)
+def _data(value: Any, parse: Callable[[str], Any]) -> Any:
+    return parse(value) if isinstance(value, str) else as_data(value)
 
 
 def _not_json(output: Any, error: ValueError) -> Score:

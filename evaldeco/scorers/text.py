@@ -1,4 +1,4 @@
-"""Scorers that compare text."""
+"""These scorers compare text."""
 
 import functools
 import re
@@ -11,10 +11,22 @@ from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
 from evaldeco.errors import EvaldecoError, caller
 from evaldeco.scorers.building import adjustable, check_option
-from evaldeco.scorers.values import as_data, as_items, as_label, as_list, as_text, required, zero
+from evaldeco.scorers.revisions import built_in
+from evaldeco.scorers.values import (
+    as_caseless_text,
+    as_composed_text,
+    as_data,
+    as_text,
+    expected_items,
+    expected_texts,
+    label_key,
+    required,
+    zero,
+)
 
 
 @scorer
+@built_in("exact_match")
 def exact_match(output: Any, expected: Any = MISSING) -> bool:
     """The output equals the expected value."""
     required(expected, allow_none=True)
@@ -25,9 +37,10 @@ def exact_match(output: Any, expected: Any = MISSING) -> bool:
 
 
 @scorer
+@built_in("levenshtein")
 def levenshtein(output: Any, expected: Any = MISSING) -> float:
-    """One minus the edit distance over the longer length."""
-    return _edit_similarity()(as_text(output), as_text(required(expected)))
+    """The score is one minus the edit distance over the longer length."""
+    return _edit_similarity()(as_composed_text(output), as_composed_text(required(expected)))
 
 
 @functools.cache
@@ -38,12 +51,13 @@ def _edit_similarity() -> Callable[[str, str], float]:
 
 
 @scorer
+@built_in("contains")
 def contains(output: Any, expected: Any = MISSING) -> bool:
     """The output holds the expected text, or each of a list of texts, ignoring case."""
-    wanted = [as_text(each).casefold() for each in as_list(required(expected))]
+    wanted = [as_caseless_text(each) for each in expected_texts(expected)]
     if not wanted or not all(map(str.strip, wanted)):
         raise ScorerError("the expected text is empty, and every output would contain it.")
-    text = as_text(output).casefold()
+    text = as_caseless_text(output)
     return all(each in text for each in wanted)
 
 
@@ -52,13 +66,15 @@ def regex(pattern: str | re.Pattern[str], *, flags: int = 0) -> Scorer[..., Scor
     source = getattr(pattern, "pattern", pattern)
     flags = int(flags | getattr(pattern, "flags", 0))
     check_option(isinstance(source, str) and source, r'regex needs a pattern: regex(r"\d+").')
+    source = as_composed_text(source)
     try:
         re.compile(source, flags)
     except re.error as error:
         raise EvaldecoError(f"{caller()}: {source!r} is not a valid pattern: {error}.") from None
 
+    @built_in("regex")
     def regex(output: Any) -> Score:
-        found = re.search(source, as_text(output), flags)
+        found = re.search(source, as_composed_text(output), flags)
         return Score(1.0, {"match": found[0]}) if found else zero(f"no match for {source}")
 
     return scorer(regex, description=f"The output matches {source}")
@@ -66,18 +82,20 @@ def regex(pattern: str | re.Pattern[str], *, flags: int = 0) -> Scorer[..., Scor
 
 @adjustable
 def one_of(choices: Collection[Any] | None = None) -> Scorer[..., Score]:
+    """Build a scorer that accepts these choices, or else the row's expected ones."""
     usage = 'one_of takes a list of choices: one_of(["yes", "no"]).'
     is_list = isinstance(choices, Collection) and not isinstance(choices, str) and len(choices)
     check_option(choices is None or is_list, usage)
     fixed = None if choices is None else tuple(map(as_text, choices))
 
+    @built_in("one_of")
     def one_of(output: Any, expected: Any = MISSING) -> Score:
         """The output is one of the allowed answers, whatever its case and outer spaces."""
-        allowed = fixed or tuple(map(as_text, as_items(required(expected))))
+        allowed = fixed or tuple(map(as_text, expected_items(expected)))
         if not allowed:
             raise ScorerError("the expected list of answers is empty.")
-        answer = as_label(output)
-        if any(answer == as_label(each) for each in allowed):
+        answer = label_key(output)
+        if any(answer == label_key(each) for each in allowed):
             return Score(1.0)
         return zero(f"not one of {as_text(allowed)}")
 
@@ -85,13 +103,14 @@ def one_of(choices: Collection[Any] | None = None) -> Scorer[..., Score]:
 
 
 @scorer
+@built_in("token_f1")
 def token_f1(output: Any, expected: Any = MISSING) -> Score:
-    """F1 of the words shared with the expected text, or with the closest of a list."""
-    references = as_list(required(expected))
+    """The score is the F1 of the words shared with the expected text, or the closest of a list."""
+    references = expected_texts(expected)
     if not references:
         raise ScorerError("the expected list of answers is empty.")
-    words = _words(as_text(output))
-    return max((_f1(words, _words(as_text(each))) for each in references), key=lambda s: s.score)
+    words = _words(output)
+    return max((_f1(words, _words(each)) for each in references), key=lambda s: s.score)
 
 
 def _f1(given: Counter[str], wanted: Counter[str]) -> Score:
@@ -104,14 +123,25 @@ def _f1(given: Counter[str], wanted: Counter[str]) -> Score:
     )
 
 
-def _words(text: str) -> Counter[str]:
-    words = text.casefold().translate(_SPELLING).split()
+_NUMBER_SIGNS = r"""(?x)(
+    (?<=\d) (?: [-./:] | ,(?!\d{3}(?!\d)) ) (?=\d)    # 2.5, 3/4 and 2,5, but not 1,000
+  | (?<![\w)%-]) - (?=[$€£¥]?\.?\d)                    # -4, but not GPT-4
+  | (?<![\w.]) \. (?=\d)                               # .5
+)"""
+
+
+def _words(value: Any) -> Counter[str]:
+    """Count a value's words as SQuAD does, but keep the punctuation that makes a number's value."""
+    text = re.sub("[−–‐‑‒﹣－]", "-", as_caseless_text(value))
+    pieces = re.split(_NUMBER_SIGNS, text)
+    pieces[::2] = [piece.translate(_SPELLING) for piece in pieces[::2]]
+    words = "".join(pieces).split()
     # "A" alone is an answer, not an article.
     return Counter([word for word in words if word not in ("a", "an", "the")] or words)
 
 
 class _Spelling(dict[int, str]):
-    """A translation table that drops punctuation and sets Chinese and Japanese signs apart."""
+    """This translation table drops punctuation and sets Chinese and Japanese signs apart."""
 
     def __missing__(self, code: int) -> str:
         from unicodedata import category, name

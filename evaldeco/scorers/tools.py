@@ -6,6 +6,7 @@ from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
 from evaldeco.records.tool_calls import UNNAMED, FoundCall, read_call, tool_calls_in
 from evaldeco.scorers.building import adjustable, check_option
+from evaldeco.scorers.revisions import built_in
 from evaldeco.scorers.structured import compare_fields
 from evaldeco.scorers.values import as_data, as_items, as_text, parse_cell, required
 
@@ -22,6 +23,7 @@ def tool_calls(*, ordered: bool = False, arguments: Arguments = "exact") -> Scor
     modes = ("exact", "subset", "ignore")
     check_option(arguments in modes, f"arguments is one of {modes}, not {arguments!r}.")
 
+    @built_in("tool_calls")
     def tool_calls(output: Any, expected: Any = MISSING, trace: "Trace | None" = None) -> Score:
         """The score is the matching calls, over the larger of the numbers made and expected."""
         wanted = _expected_calls(required(expected))

@@ -96,7 +96,7 @@ def expected_items(expected: Any) -> list[Any]:
     """Return the expected items, and refuse text that was meant as a list but is none."""
     items = as_items(required(expected))
     is_unread = isinstance(expected, str) and items == [expected]
-    if is_unread and re.match(r"""(?s)\s*\[(\s*['"{]|[^][]*[,;][^][]*\]\s*\Z)""", expected):
+    if is_unread and re.match(r"""(?s)\s*\[(\s*['"{]|[^][,;]*+[,;][^][]*+\]\s*\Z)""", expected):
         raise ScorerError(
             f'the expected {expected!r:.80} cannot be read as a list. Write it like ["a", "b"].'
         )

@@ -1,4 +1,4 @@
-"""Reads a judge's verdict from the JSON in its reply. In any doubt, there is no verdict."""
+"""Read a judge's verdict from the JSON in its reply. In any doubt, there is no verdict."""
 
 import json
 import re
@@ -13,44 +13,80 @@ _BRACE = re.compile(r"[{}]")
 _VERDICT_KEY = re.compile(r'"verdict"\s*:', re.IGNORECASE)
 _FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 
+_REASONING = r"(?:\w{1,10}:)?(?:think|thinking|thoughts?|reasoning|reflection|analysis|scratchpad)"
+_REASONING_TAG = re.compile(
+    rf"""(?P<opens> <{_REASONING}> | \[THINK\] | ◁think▷
+                  | <\|begin_of_thought\|> | <\|channel\|>analysis )
+       | (?P<closes> </{_REASONING}> | \[/THINK\] | ◁/think▷
+                  | <\|end_of_thought\|> | <\|channel\|>final )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_TAG_OR_OBJECT = re.compile(
+    f"{_REASONING_TAG.pattern}|{_OBJECT_START.pattern}", _REASONING_TAG.flags
+)
 
-class Verdict(NamedTuple):
-    label: str
+
+class Judgement(NamedTuple):
+    verdict: str
     rationale: str
 
 
-class NoVerdict(Exception):
-    """Says what is wrong with a reply, to the judge and to the user."""
+class UnusableReply(Exception):
+    """The message says what is wrong with a reply, both to the judge and to the user."""
 
 
-def read_verdict(reply: str, labels: Sequence[str], judged: str) -> Verdict:
-    """`judged` is the data the judge was shown: a verdict quoted from it is not the judge's."""
-    text = _after_thinking(reply.strip())
-    bare = _FENCE.sub("", text).strip()
-    verdicts = [
-        Verdict(_label(fields["verdict"], labels), as_text(fields.get("rationale")))
-        for source, fields in _objects(text)
-        if "verdict" in fields and (source == bare or source not in judged)
+def read_judgement(reply: str, labels: Sequence[str], judged: str) -> Judgement:
+    """Return the reply's one verdict. One that it quotes from the `judged` data does not count."""
+    answer = _without_reasoning(reply)
+    # An object that stands alone is the judge's own, unless a quoted tag made it stand alone.
+    alone = _FENCE.sub("", reply if _REASONING_TAG.search(judged) else answer).strip()
+    judgements = [
+        Judgement(_label(fields["verdict"], labels), as_text(fields.get("rationale")))
+        for source, fields in _objects(answer)
+        if "verdict" in fields and (source == alone or source not in judged)
     ]
-    if not verdicts:
-        raise NoVerdict('it has no JSON object with a "verdict"')
-    if len({verdict.label for verdict in verdicts}) > 1:
-        raise NoVerdict("it gives verdicts that disagree")
-    return verdicts[-1]
+    if not judgements:
+        raise UnusableReply('it has no JSON object with a "verdict"')
+    if len({judgement.verdict for judgement in judgements}) > 1:
+        raise UnusableReply("it gives verdicts that disagree")
+    return judgements[-1]
 
 
-def _after_thinking(reply: str) -> str:
-    """Reasoning models try out verdicts in a block before their answer."""
-    if not reply.startswith("<think>"):
-        return reply
-    _, closed, answer = reply.partition("</think>")
-    if not closed:
-        raise NoVerdict("it is cut off")
-    return answer
+def _without_reasoning(reply: str) -> str:
+    """Cut out the blocks in which a reasoning model tries out verdicts."""
+    kept: list[str] = []
+    start = depth = 0
+    for tag in _reasoning_tags(reply):
+        if tag["opens"]:
+            if not depth:
+                kept.append(reply[start : tag.start()])
+            depth += 1
+        elif depth:
+            depth -= 1
+        else:  # Many chat templates open the block themselves, so the reply only closes it.
+            kept.clear()
+        start = tag.end()
+    if depth:
+        raise UnusableReply("it is cut off in its reasoning")
+    return "".join(kept) + reply[start:]
+
+
+def _reasoning_tags(reply: str) -> Iterator[re.Match[str]]:
+    """Yield the tags that stand outside JSON, since a rationale may mention one."""
+    position = malformed = 0
+    while found := _TAG_OR_OBJECT.search(reply, position):
+        position = found.end()
+        if found.lastgroup:
+            yield found
+        elif malformed <= MAX_MALFORMED:
+            try:
+                _, position = _DECODER.raw_decode(reply, found.start())
+            except (ValueError, RecursionError, UnusableReply):
+                malformed += 1
 
 
 def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Each outermost JSON object, with its source. Nothing inside a malformed one counts."""
+    """Yield each outermost JSON object, with its source. Nothing inside a malformed one counts."""
     end = malformed = 0
     while opening := _OBJECT_START.search(text, end):
         start = opening.start()
@@ -60,7 +96,7 @@ def _objects(text: str) -> Iterator[tuple[str, dict[str, Any]]]:
             end = _end_of_braces(text, start)
             malformed += 1
             if _VERDICT_KEY.search(text, start, end) or malformed > MAX_MALFORMED:
-                raise NoVerdict("its JSON is malformed") from None
+                raise UnusableReply("its JSON is malformed") from None
         else:
             yield text[start:end], fields
 
@@ -71,22 +107,22 @@ def _end_of_braces(text: str, start: int) -> int:
         depth += 1 if brace[0] == "{" else -1
         if depth == 0:
             return brace.end()
-    raise NoVerdict("it is cut off")
+    raise UnusableReply("it is cut off")
 
 
 def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     keys = [key.lower() for key, _ in pairs]
     if keys.count("verdict") > 1:
-        raise NoVerdict("it gives more than one verdict")
+        raise UnusableReply("it gives more than one verdict")
     return {key.lower(): value for key, value in pairs}
 
 
 def _label(value: Any, labels: Sequence[str]) -> str:
     given = as_label(value)
     for label in labels:
-        if label.casefold() == given:
+        if as_label(label) == given:
             return label
-    raise NoVerdict(f"its verdict {value!r:.40} is not one of {as_text(labels)}")
+    raise UnusableReply(f"its verdict {value!r:.40} is not one of {as_text(labels)}")
 
 
 # Not strict, because models put raw line breaks in strings.

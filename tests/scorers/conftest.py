@@ -40,6 +40,9 @@ class Server(ThreadingHTTPServer):
         counts = {"usage": {"prompt_tokens": 1000, "completion_tokens": 100}} if usage else {}
         self.script.append((200, {}, reply | counts))
 
+    def will_send(self, body):
+        self.script.append((200, {}, body))
+
     def will_fail(self, status, message="no", retry_after="0.01"):
         self.script.append((status, {"Retry-After": retry_after}, {"error": {"message": message}}))
 

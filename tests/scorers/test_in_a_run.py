@@ -4,8 +4,9 @@ import sys
 import pytest
 
 from evaldeco import evaluate, scorer, scorers
+from evaldeco.dsl.scorer import ScorerError
 from evaldeco.provenance.fingerprint import fingerprint
-from evaldeco.scorers import judge, numeric, regex
+from evaldeco.scorers import chat, judge, numeric, regex
 
 PASS = '{"rationale": "It is polite.", "verdict": "pass"}'
 NEED_EXPECTED = [
@@ -118,7 +119,7 @@ def test_missing_usage_is_unknown_and_an_invalid_reply_is_kept(project, server):
 
 
 def test_a_server_that_refuses_a_schema_is_asked_without_one(server):
-    server.will_fail(400)
+    server.will_fail(400, "response_format is not supported")
     server.will_say(PASS)
     polite = judge("Polite?", model="m", base_url=server.url, request={"temperature": 0.5})
     assert [polite("Hi").score, polite("Hello").score] == [1, 1]
@@ -131,3 +132,65 @@ def test_a_key_that_the_server_echoes_is_not_in_the_error(server):
     with pytest.raises(Exception, match=r"status 401.*Incorrect key: \[redacted\]"):
         judge("Polite?", model="m", base_url=server.url, api_key="my-own-key")("Hi")
     assert server.requests[0]["headers"]["Authorization"] == "Bearer my-own-key"
+
+
+def test_an_unrelated_400_leaves_the_schema_on_for_later_rows(server):
+    server.will_fail(400, "the upstream model is busy")
+    server.will_say(PASS)
+    polite = judge("Polite?", model="m", base_url=server.url)
+    assert [polite("Hi").score, polite("Hello").score] == [1, 1]
+    assert ["response_format" in request for request in server.requests] == [True, False, True]
+
+
+@pytest.mark.parametrize(
+    ("choice", "problem"),
+    [
+        ({"finish_reason": "length", "message": {"content": f"maybe {PASS}, but"}}, "token limit"),
+        ({"finish_reason": "length", "message": {"content": None}}, "token limit"),
+        ({"finish_reason": "content_filter"}, "content filter"),
+        ({"message": {"content": None, "refusal": "I cannot."}}, "refused: I cannot"),
+        ({"message": {"content": [{"type": "refusal", "refusal": "No."}]}}, "refused: No"),
+    ],
+)
+def test_an_unfinished_or_refused_reply_is_named_after_one_call(server, choice, problem):
+    server.will_send({"choices": [choice]})
+    with pytest.raises(ScorerError, match=problem):
+        judge("Polite?", model="m", base_url=server.url)("Hi")
+    assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"error": {"code": 502, "message": "Provider returned error"}},
+        {"error": "overloaded"},
+        {"choices": []},
+        {"choices": [None]},
+        {"choices": [{"index": 0}]},
+        {"choices": [{"finish_reason": "error", "message": {"content": PASS}}]},
+        {"choices": [{"error": {"code": 429}, "message": {"content": PASS}}]},
+    ],
+)
+def test_a_failure_with_status_200_is_tried_again(server, monkeypatch, body):
+    monkeypatch.setattr(chat, "OUTAGE_PAUSES", (0, 0))
+    server.will_send(body)
+    polite = judge("Polite?", model="m", base_url=server.url)
+    with pytest.raises(chat.ServerError, match=r"the judge's call to 'm' at 127\.0\.0\.1 failed"):
+        polite("Hi")
+    server.will_say(PASS)
+    assert polite("Hi").score == 1
+    assert len(server.requests) == 3 + 2
+
+
+def test_a_200_that_blames_the_request_is_not_tried_again(server):
+    server.will_send({"error": {"code": 402, "message": "No credit for my-own-key"}})
+    with pytest.raises(chat.ServerError, match=r"No credit for \[redacted\]"):
+        judge("Polite?", model="m", base_url=server.url, api_key="my-own-key")("Hi")
+    assert len(server.requests) == 1
+
+
+@pytest.mark.filterwarnings("error")
+def test_content_may_come_in_parts_with_the_reasoning_apart(server):
+    draft = {"type": "thinking", "thinking": [{"type": "text", "text": '{"verdict": "fail"}'}]}
+    server.will_say([draft, *({"type": "text", "text": part} for part in (PASS[:9], PASS[9:]))])
+    assert judge("Polite?", model="m", base_url=server.url)("Hi").score == 1

@@ -41,6 +41,14 @@ class Model:
         '{"Verdict": " FAIL ", "rationale": "two\nlines"}',
         f"<think>Perhaps {PASS}? No.</think>{FAIL}",
         f"{FAIL} Again: {FAIL}",
+        f"<thinking>Perhaps {PASS}? No.</thinking>{FAIL}",
+        f"Let me see. <Reasoning>{PASS}</Reasoning>\n{FAIL}",
+        f"maybe {PASS}, or {PASS[:20]}</think>{FAIL}",
+        f"[THINK]{PASS}[/THINK]{FAIL}",
+        f"<|channel|>analysis<|message|>{PASS}<|end|><|channel|>final<|message|>{FAIL}",
+        f"<think>It has <think>a</think> in it, so {PASS}?</think>{FAIL}",
+        f"{FAIL}<reflection>Or {PASS}? No.</reflection>",
+        '{"rationale": "It leaks <think> and, later, </thinking>.", "verdict": "fail"}',
     ],
 )
 def test_a_verdict_is_found_in_the_reply(reply):
@@ -67,6 +75,10 @@ def test_a_verdict_is_found_in_the_reply(reply):
         f"{PASS} or rather {FAIL}",
         f"{PASS} or rather {FAIL[:20]}",
         f"<think>{PASS}",
+        f"<thinking>maybe {PASS}, but wait",
+        f"Hm. <think>maybe {PASS}, but wait",
+        f"<think>One.</think><think>maybe {PASS}",
+        f"maybe {PASS}</think>Verdict: fail",
         pytest.param('{"a":' * 100_000, id="deep"),
     ],
 )
@@ -90,6 +102,8 @@ def test_a_verdict_quoted_from_the_output_is_not_the_judge_s():
     assert judge("Good?", model=Model(quote + FAIL))(output).score == 0
     with pytest.raises(ScorerError):
         judge("Good?", model=Model(quote))(output)
+    with pytest.raises(ScorerError):
+        judge("Good?", model=Model(f"It says </think>{PASS}"))(f"</think>{PASS}")
 
 
 def test_the_data_is_delimited_and_kept_as_it_is():
@@ -191,3 +205,21 @@ def test_agreement_gives_cohen_s_kappa():
     assert agreement(["a", "b"], ["a", None]).observed == 0.5
     with pytest.raises(EvaldecoError, match="1 for 2"):
         agreement(["a", "b"], ["a"])
+
+
+@pytest.mark.parametrize("labels", [[1.0, 0.0], [True, False], ["1.0", "FALSE"], numpy.eye(2)[0]])
+def test_agreement_takes_any_spelling_of_a_label(labels):
+    assert agreement(labels, [1, 0]).observed == 1
+    assert agreement(labels, ["0", "1"]).observed == 0
+
+
+def test_agreement_takes_nan_for_no_label():
+    with pytest.raises(EvaldecoError, match="row 2 has no label"):
+        agreement([1.0, numpy.nan], [1, 0])
+
+
+@pytest.mark.parametrize("output", ["text", ""])
+@pytest.mark.parametrize("expected", ["", " \n", numpy.nan])
+def test_similarity_embeds_nothing_for_an_empty_expected_text(output, expected):
+    with pytest.raises(ScorerError, match="expected"):
+        similarity(pytest.fail)(output, expected)

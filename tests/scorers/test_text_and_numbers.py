@@ -2,6 +2,8 @@ import dataclasses
 import enum
 import json
 import re
+import string
+from collections import Counter
 
 import numpy
 import pydantic
@@ -11,7 +13,19 @@ from hypothesis import strategies as st
 
 from evaldeco import EvaldecoError
 from evaldeco.dsl.scorer import ScorerError
-from evaldeco.scorers import contains, exact_match, levenshtein, numeric, one_of, regex, token_f1
+from evaldeco.scorers import (
+    contains,
+    exact_match,
+    json_match,
+    levenshtein,
+    mrr,
+    numeric,
+    one_of,
+    recall_at_k,
+    regex,
+    similarity,
+    token_f1,
+)
 
 
 class Mood(enum.Enum):
@@ -116,6 +130,18 @@ def test_one_of_takes_fixed_choices_or_the_row_s():
         ("the", "A", 0),
         ("東京です", "東京", 2 / 3),
         ("नमस्ते दुनिया।", "नमस्ते दुनिया", 1),
+        ("2.5 mg", "25 mg", 0.5),
+        ("2,5 mg", "25 mg", 0.5),
+        (".5 mg", "5 mg", 0.5),
+        ("-4 degrees", "4 degrees", 0.5),
+        ("−4 degrees", "-4 degrees.", 1),
+        ("3/4", "34", 0),
+        ("1914–18", "1914-18", 1),
+        ("$1,000.", "1000", 1),
+        ("GPT-4", "gpt4", 1),
+        ("NYC", '["New York", "NYC"]', 1),
+        ("NYC", "['New York' 'NYC']", 1),
+        ("1", "[1, 2, 3]", 0.5),
     ],
 )
 def test_token_f1(output, expected, f1):
@@ -149,15 +175,86 @@ def test_token_f1(output, expected, f1):
         ("**42%**", "42"),
         (0.1 + 0.2, "0.3"),
         (1e-7, "0.0000001"),
+        (r"\boxed{\frac{3}{4}}", "0.75"),
+        (r"\boxed{12{,}400}", "12400"),
+        (r"\boxed{\$12,\!400}", "12400"),
+        (r"\boxed{12\,400}", "12400"),
+        (r"\boxed{25 \text{ cm}^{2}}", "25"),
+        (r"\boxed{9.8\ \mathrm{m\,s^{-2}}}", "9.8"),
+        (r"\boxed{x = - \dfrac12}", "-0.5"),
+        (r"\boxed{2\frac{1}{2}}", "2.5"),
+        (r"\boxed{45^\circ}", "45"),
+        (r"\boxed{\textbf{5-year-olds}}", "5"),
+        (r"So $\boxed{7}$, as step 3 shows.", "7"),
+        (r"\(\frac{-3}{4}\)", "-0.75"),
+        (r"5 \frac{m}{s}", "5"),
+        (r"3 \times 10^{-2}", "0.03"),
+        (r"4 for $x_{1}$", "4"),
+        ("3×10⁵", "300000"),
+        ("2^10", "1024"),
+        ("25 cm²", "25"),
+        ("1½ cups", "1.5"),
+        ("-1 1/2", "-1.5"),
+        ("rated 4.5/5", "0.9"),
+        ("It is –5", "-5"),
+        ("pages 3–5", "5"),
+        ("the answer—5", "5"),
+        ("12\u202f400", "12400"),
+        ("CHF 12'400.50", "12400.5"),
+        ("in all (1,500)", "1500"),
+        ("[1,500]", "1500"),
+        ('{"work": "2 + 3 = 5", "answer": 5}', "5"),
     ],
 )
 def test_numeric_reads_the_last_number(output, number):
-    assert numeric(output, number).score == 1
+    result = numeric(output, number)
+    assert (result.score, float(result.metadata["found"])) == (1, float(number))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            r"\boxed{\sqrt{4}}",
+            r"\boxed{x + 4}",
+            r"\boxed{x - 4}",
+            r"\boxed{3, 4}",
+            r"\boxed{4\pi}",
+        ),
+        *(r"\frac{\pi}{4}", r"\frac{x + 1}{4}", r"2\sqrt{4}", "√4", "π/4", r"\log 4", "4^{n+4}"),
+        *("(9, 4)", "3:4", "2,4", "1.234,4", "4.4.4", "4/0"),
+    ],
+)
+def test_numeric_names_an_answer_that_is_not_one_number(text):
+    result = numeric(text, 4)
+    assert result.score == 0
+    assert re.match("the output's '.*4.*' (is|has) ", result.metadata["reason"])
+    with pytest.raises(ScorerError, match="cannot be used"):
+        numeric("4", text)
+
+
+def test_numeric_takes_any_of_a_list_of_answers_but_no_list_as_an_answer():
+    for answers in (["0.6", "60"], "['0.6', '60']", "[0.6,60]"):
+        assert [numeric(text, answers).score for text in ("0.6", "60", "6")] == [1, 1, 0]
+    for output in ([9, 4], "[9, 4]", {"answer": 3, "confidence": 4}):
+        with pytest.raises(ScorerError, match="several numbers"):
+            numeric(output, [3, 4])
 
 
 @pytest.mark.parametrize(
     ("output", "expected"),
-    [("18", 8), ("1/4", "3/4"), ("-5", 5), (10**20 + 1, 10**20), ("none", 0), (True, 1), (None, 0)],
+    [
+        ("18", 8),
+        ("1/4", "3/4"),
+        ("-5", 5),
+        (10**20 + 1, 10**20),
+        ("none", 0),
+        (True, 1),
+        (None, 0),
+        (r"\boxed{\frac{1}{4}}", r"\frac{3}{4}"),
+        ("It is –5", 5),
+        ("2^64", 2**64 + 1),
+    ],
 )
 def test_numeric_tells_numbers_apart(output, expected):
     assert numeric(output, expected).score == 0
@@ -194,7 +291,59 @@ def test_numeric_gives_gsm8k_s_published_labels(shared_data):
     rows = [json.loads(line) for line in lines]
     models = ("6b_finetuning", "6b_verification", "175b_finetuning", "175b_verification")
     right = [
-        sum(numeric(row[model]["solution"], row["ground_truth"]).score for row in rows)
+        [numeric(row[model]["solution"], row["ground_truth"]).score for row in rows]
         for model in models
     ]
-    assert right == [286, 515, 458, 742]
+    assert right == [[row[model]["is_correct"] for row in rows] for model in models]
+    assert list(map(sum, right)) == [286, 515, 458, 742]
+
+
+def squad_f1(output, expected):
+    def words(text):
+        bare = "".join(sign for sign in text.lower() if sign not in string.punctuation)
+        return Counter(re.sub(r"\b(a|an|the)\b", " ", bare).split())
+
+    given, wanted = words(output), words(expected)
+    return 2 * (given & wanted).total() / (given.total() + wanted.total())
+
+
+phrases = st.lists(
+    st.sampled_from(["The", "a", "U.S.", "us", "it's", "(1066)", "1066,", "$1,000", "B-52", "-"])
+).map(lambda words: " ".join([*words, "End."]))
+
+
+@given(phrases, phrases)
+def test_token_f1_is_squad_s_where_no_sign_is_part_of_a_number(output, expected):
+    assert token_f1(output, expected).score == pytest.approx(squad_f1(output, expected))
+
+
+@pytest.mark.parametrize("pair", [("Zu\u0308rich", "Zürich"), ("Zürich", "Zu\u0308rich")])
+def test_an_accent_counts_the_same_however_it_is_encoded(pair):
+    letters = similarity(lambda text: [text.count("u"), text.count("ü")])
+    assert contains(*pair) == levenshtein(*pair) == regex(pair[1])(pair[0]).score == 1
+    assert [each(*pair).score for each in (token_f1, one_of, mrr, letters)] == [1] * 4
+    assert not exact_match(*pair)
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ['["d1", "d2"]', "['d1', 'd2']", "['d1'\n 'd2']", "('d1', 'd2')", "[np.str_('d1'), 'd2']"],
+)
+def test_a_list_in_a_cell_is_read_as_pandas_wrote_it(cell):
+    assert recall_at_k(["d2", "x"], cell).metadata == {"ranks": {"d2": 1}, "missed": ["d1"]}
+    assert one_of("d2", cell).score == 1
+    assert json_match(["d1", "d2"], cell).score == 1
+
+
+@pytest.mark.parametrize("cell", ["[d1, d2]", "['d1', 'd2'", "['d1' ... 'd9']", "d1, d2", "d1|d2"])
+def test_a_cell_that_is_nearly_a_list_is_an_error(cell):
+    with pytest.raises(ScorerError, match=r'like \["a", "b"\]'):
+        mrr(["d1"], cell)
+
+
+def test_a_cell_s_spelling_does_not_change_an_id_or_a_label():
+    assert mrr([7], "7.0").score == mrr([7], "[7 8]").score == mrr(["a, b"], "a, b").score == 1
+    assert one_of(1, "1.0").score == one_of("[REFUSED]", "[REFUSED]").score == 1
+    assert contains("red and blue", "['blue', 'red']")
+    with pytest.raises(ScorerError, match="no expected"):
+        contains("banana", numpy.nan)
