@@ -14,6 +14,7 @@ from evaldeco.dsl.registry import EvalCase, registered
 from evaldeco.errors import EvaldecoError, short_path, suggest
 from evaldeco.provenance.opened_files import listen, name_paths_from
 from evaldeco.records.failures import load_error_from
+from evaldeco.records.identity import identify_paths_from
 from evaldeco.records.runs import LoadError, Selection
 
 
@@ -40,6 +41,7 @@ def collect(
     patterns = [_compiled(pattern) for pattern in selection.patterns]
 
     name_paths_from(root)
+    identify_paths_from(root)
     listen()
     importer, errors = Importer(root), []
     files = eval_files(paths)

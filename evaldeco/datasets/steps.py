@@ -20,7 +20,7 @@ from evaldeco.datasets.records import (
     snapshot,
 )
 from evaldeco.dsl.dataset import Filter, Map, Sample, Step
-from evaldeco.records.values import canonical
+from evaldeco.records.identity import canonical
 
 
 class AnyCaseRow(dict[Any, Any]):

@@ -13,8 +13,9 @@ from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.copying import IMMUTABLE, equal_copy, own_copy
+from evaldeco.records.identity import canonical_from
 from evaldeco.records.rows import ABSENT, REPEAT_MARK, RowResult
-from evaldeco.records.values import canonical_from, dump, encodable
+from evaldeco.records.values import dump, encodable
 
 _NO_METADATA = Raw(b"{}")
 _TAGGED = ord("{")

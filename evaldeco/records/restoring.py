@@ -10,7 +10,8 @@ from typing import Any
 
 import msgspec
 
-from evaldeco.records.values import TEXT_FORMS, canonical, dump
+from evaldeco.records.identity import canonical
+from evaldeco.records.values import TEXT_FORMS, dump
 
 Classes = Mapping[str, type]
 

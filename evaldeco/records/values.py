@@ -1,15 +1,17 @@
-"""Any Python value as JSON. Storing never fails, and what JSON cannot say is tagged, not lost.
+"""Encode any Python value as JSON. It never fails, and what JSON cannot say is tagged.
 
 `{"$type": ...}` marks a standard value and `{"$class": ...}` an instance of a user's class.
 """
 
 import dataclasses
 import functools
+import importlib
 import math
 import sys
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
+from pathlib import PurePath
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -42,11 +44,11 @@ _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 def dump(value: Any) -> bytes:
-    """JSON for a value; past the limits, for a marked excerpt of it."""
+    """Return the JSON to store for a value, or past the limits, for a marked excerpt of it."""
     try:
-        text = _encode(value if type(value) is str or is_plain(value) else _Tagger().tag(value))
+        text = _encode(value if type(value) is str or is_plain(value) else Tagger().tag(value))
     except UnicodeEncodeError:
-        text = _encode(_Tagger().tag(value))
+        text = _encode(Tagger().tag(value))
     if len(text) <= MAX_BYTES:
         return text
     start, end = text[: EXCERPT_BYTES // 2], text[-EXCERPT_BYTES // 2 :]
@@ -55,26 +57,8 @@ def dump(value: Any) -> bytes:
 
 
 def canonical(value: Any, in_order: bool = False) -> bytes:
-    """Bytes to hash: the same for equal values in every process, and never an excerpt.
-
-    With `in_order`, dicts that differ only in the order of their keys are different.
-    """
-    encode = _encode if in_order else _encode_sorted
-    try:
-        if is_plain(value):
-            return encode(value)
-    except UnicodeEncodeError:
-        pass
-    return encode((_StateTagger() if in_order else _CanonicalTagger()).tag(value))
-
-
-def canonical_from(stored: bytes, value: Any) -> bytes:
-    """`canonical`, without a second walk where the value's JSON says all of it."""
-    if b"{" not in stored or stored[0] == ord('"'):
-        return stored
-    if b'"$type"' in stored:
-        return canonical(value)
-    return _encode_sorted(msgspec.json.decode(stored))
+    """Moved to `evaldeco.records.identity`."""
+    return bytes(importlib.import_module("evaldeco.records.identity").canonical(value, in_order))
 
 
 def encodable(text: str) -> str:
@@ -83,7 +67,7 @@ def encodable(text: str) -> str:
 
 
 def is_plain(value: Any) -> bool:
-    """Whether JSON says it exactly. Few values are anything else, so this must be quick."""
+    """Say whether JSON holds the value exactly. Nearly all are such, so this must be quick."""
     level, items = [value], 0
     for _ in range(MAX_DEPTH):
         below: list[Any] = []
@@ -116,7 +100,7 @@ def _has_plain_keys(mapping: dict[Any, Any]) -> bool:
 
 
 def _is_flat(items: list[Any]) -> bool:
-    """A list of words or an embedding, checked without a step in Python for each item."""
+    """Recognize a list of words or an embedding without a step in Python for each item."""
     kinds = set(map(type, items))
     return kinds <= _ALWAYS_PLAIN or (kinds == {float} and math.isfinite(sum(items)))
 
@@ -133,7 +117,7 @@ def _declared_fields(kind: Any) -> Sequence[str] | None:
 
 
 def fields_of(value: Any) -> dict[str, Any] | None:
-    """The state of a dataclass, named tuple, or pydantic, attrs or msgspec object."""
+    """Return the state of a dataclass, named tuple, or pydantic, attrs or msgspec object."""
     if hasattr(type(value), "__pydantic_fields_set__"):
         return {**dict(value), **(value.__pydantic_private__ or {})}
     if (names := _declared_fields(value.__class__)) is None:
@@ -146,7 +130,7 @@ def _typed(kind: str, value: Any, **more: Any) -> dict[str, Any]:
     return {"$type": kind, "value": value, **more}
 
 
-class _Tagger:
+class Tagger:
     """Turns one value into plain JSON data."""
 
     max_items: float = MAX_ITEMS
@@ -202,12 +186,15 @@ class _Tagger:
         if name == "datetime.timedelta":
             return _typed(name, [value.days, value.seconds, value.microseconds])
         if kind.__module__.startswith("pathlib"):
-            return _typed(f"pathlib.{kind.__name__}", self.tag(str(value)))
+            return self.tag_path(value)
         numpy = sys.modules.get("numpy")
         if numpy and (kind is numpy.ndarray or isinstance(value, numpy.generic)):
             shape = list(value.shape) if kind is numpy.ndarray else None
             return _typed("numpy", self.tag(value.tolist()), dtype=str(value.dtype), shape=shape)
         return self.tag_instance(value)
+
+    def tag_path(self, path: PurePath) -> Any:
+        return _typed(f"pathlib.{type(path).__name__}", self.tag(str(path)))
 
     def tag_instance(self, value: Any) -> Any:
         name = type(value).__qualname__
@@ -247,24 +234,3 @@ _BASE_VALUES: list[tuple[Any, Callable[[Any], Any]]] = [
     (list | tuple | deque, list),
     (set | frozenset, set),
 ]
-
-
-class _StateTagger(_Tagger):
-    max_items = 10 * MAX_ITEMS
-
-    def tag_field(self, name: str, value: Any) -> Any:
-        return self.tag(value)
-
-    def tag_opaque(self, value: Any) -> Any:
-        # A repr may hold an address, or leave out what tells two objects apart.
-        if hasattr(value, "__qualname__"):
-            return {"$type": "named", "name": value.__qualname__, "module": value.__module__}
-        reduced = value.__reduce_ex__(4)
-        state = [list(part) if hasattr(part, "__next__") else part for part in reduced[1:]]
-        arguments = [each for each in state[0] if each is not type(value)]
-        return {"$class": type(value).__qualname__, "$state": self.tag([arguments, *state[1:]])}
-
-
-class _CanonicalTagger(_StateTagger):
-    def ordered(self, items: list[Any]) -> list[Any]:
-        return sorted(items, key=_encode_sorted)

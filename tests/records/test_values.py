@@ -16,8 +16,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from evaldeco.records.identity import canonical, canonical_from
 from evaldeco.records.restoring import Unrestorable, classes_in, restore
-from evaldeco.records.values import MAX_BYTES, canonical, canonical_from, dump
+from evaldeco.records.values import MAX_BYTES, dump
 from tests.evals import write_eval
 
 
@@ -166,7 +167,7 @@ def test_identity_tells_unequal_values_apart():
 
 def test_identity_is_the_same_in_every_process():
     script = """
-from evaldeco.records.values import canonical
+from evaldeco.records.identity import canonical
 class Plain:
     def __init__(self, tags): self.tags = tags
 words = set("the quick brown fox".split())

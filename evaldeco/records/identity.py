@@ -1,0 +1,77 @@
+"""The bytes that stand for a value in a hash: the same for equal values in every process.
+
+Row ids in stored runs and baselines come from these bytes, so a change here unpairs rows.
+"""
+
+import os
+from pathlib import Path, PurePath
+from typing import Any
+
+import msgspec
+
+from evaldeco.records.values import MAX_ITEMS, Tagger, is_plain
+
+_encode = msgspec.json.Encoder().encode
+_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+_project_root: Path | None = None
+
+
+def identify_paths_from(project_root: Path) -> None:
+    """Identify a path inside the project by its place there, which every checkout shares."""
+    global _project_root
+    _project_root = project_root
+
+
+def canonical(value: Any, in_order: bool = False) -> bytes:
+    """Return the bytes to hash for a value. Unlike its stored JSON, they are never an excerpt.
+
+    With `in_order`, dicts that differ only in the order of their keys are different.
+    """
+    encode = _encode if in_order else _encode_sorted
+    try:
+        if is_plain(value):
+            return encode(value)
+    except UnicodeEncodeError:
+        pass
+    return encode((_StateTagger() if in_order else _CanonicalTagger()).tag(value))
+
+
+def canonical_from(stored: bytes, value: Any) -> bytes:
+    """Return `canonical(value)`, without a second walk where the stored JSON says all of it."""
+    if b"{" not in stored or stored[0] == ord('"'):
+        return stored
+    if b'"$type"' in stored:
+        return canonical(value)
+    return _encode_sorted(msgspec.json.decode(stored))
+
+
+class _StateTagger(Tagger):
+    """Tags all that tells two values apart, including what is never stored."""
+
+    max_items = 10 * MAX_ITEMS
+
+    def tag_field(self, name: str, value: Any) -> Any:
+        return self.tag(value)
+
+    def tag_path(self, path: PurePath) -> Any:
+        if _project_root and isinstance(path, Path) and path.is_absolute():
+            # The root has no symbolic link in it, and a script's `__file__` may have one.
+            for spelling in (path, Path(os.path.realpath(path.parent), path.name)):
+                if spelling.is_relative_to(_project_root):
+                    inside = spelling.relative_to(_project_root).as_posix()
+                    return {"$type": "project path", "value": self.tag(inside)}
+        return super().tag_path(path)
+
+    def tag_opaque(self, value: Any) -> Any:
+        # A repr may hold an address, or leave out what tells two objects apart.
+        if hasattr(value, "__qualname__"):
+            return {"$type": "named", "name": value.__qualname__, "module": value.__module__}
+        reduced = value.__reduce_ex__(4)
+        state = [list(part) if hasattr(part, "__next__") else part for part in reduced[1:]]
+        arguments = [each for each in state[0] if each is not type(value)]
+        return {"$class": type(value).__qualname__, "$state": self.tag([arguments, *state[1:]])}
+
+
+class _CanonicalTagger(_StateTagger):
+    def ordered(self, items: list[Any]) -> list[Any]:
+        return sorted(items, key=_encode_sorted)
