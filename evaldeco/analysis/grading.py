@@ -79,8 +79,9 @@ def eval_passed(record: EvalRecord) -> bool:
 
 def refuse_if_unfit_as_baseline(run: Run) -> None:
     """A gate that could not fail is worse than none."""
-    reasons = [f"is {run.status}"] * (run.status != "complete")
-    reasons += ["had load errors"] * bool(run.load_errors)
+    reasons = [] if run.status == "complete" else [f"is {run.status}"]
+    if run.load_errors:
+        reasons.append("had load errors")
     reasons += [
         f"has no score above 0 in {record.name}, where every row had an error"
         for record in run.evals

@@ -121,16 +121,18 @@ class _ScorerTally:
 
     def add(self, trials: Sequence[TrialScores], average: float | None, count: int) -> None:
         scores = scores_by(self.scorer.name, trials)
-        if len(scores) < len(trials):
-            self.errors += count * lost_by(self.scorer.name, trials)
+        if len(scores) < len(trials) and lost_by(self.scorer.name, trials):
+            self.errors += count
         if average is None:
             return
         units = int(average * _UNIT)
         self.rows += count
         self.sum += count * units
         self.squares += count * units * units
-        self.flaky += count * disagree(scores)
-        self.not_binary += count * (len(scores) > 1 or 0 < average < 1)
+        if disagree(scores):
+            self.flaky += count
+        if len(scores) > 1 or 0 < average < 1:
+            self.not_binary += count
         passed = sum([passes(score, self.scorer) for score in scores])
         self.trials_and_passes[len(scores), passed] += count
 
@@ -160,7 +162,8 @@ class _SpendTally:
         if spend is not None:
             counts = asdict(spend)
             self.cost += weight * int((counts.pop("cost") or 0) * _UNIT)
-            self.unpriced += weight * (spend.cost is None)
+            if spend.cost is None:
+                self.unpriced += weight
             self.counts.update({name: weight * count for name, count in counts.items()})
 
     def total(self) -> Spend | None:

@@ -44,9 +44,9 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except EvaldecoError as error:
-            from evaldeco.cli.output import complain
+            from evaldeco.cli.output import print_stderr
 
-            complain(str(error))
+            print_stderr(str(error))
             ctx.exit(Exit.NO_ANSWER)
         except KeyboardInterrupt:
             ctx.exit(Exit.INTERRUPTED)

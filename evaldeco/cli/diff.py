@@ -7,7 +7,7 @@ import click
 
 from evaldeco.analysis.compare import compare_runs
 from evaldeco.cli.exits import exit_for
-from evaldeco.cli.output import Answer, complain
+from evaldeco.cli.output import Stdout, print_stderr
 from evaldeco.cli.parameters import REF, TEXT, database_option, gate_option
 from evaldeco.config import find_project
 from evaldeco.dsl.options import Gate
@@ -48,22 +48,24 @@ def command(
     Example:
       evaldeco diff baseline --gate noise --format table
     """
-    answer = Answer()
+    stdout = Stdout()
     project = find_project(db)
     with open_history(project.database) as history:
         before, after = resolve(history, old), resolve(history, new)
         comparison = compare_runs(before, after, gate or project.gate, evals)
         report = diff_report(comparison, before, after, None if full else SHOWN_ROWS)
         if format == "table":
-            answer.show(report)
+            stdout.show(report)
         elif format == "markdown":
-            answer.bytes([markdown(report).encode()])
+            stdout.bytes([markdown(report).encode()])
         else:
-            answer.json(diff_shape(comparison, before, after, full))
+            stdout.json(diff_shape(comparison, before, after, full))
             if comparison.no_verdict:
-                complain(gate_text(comparison))
+                print_stderr(gate_text(comparison))
             elif after.run.partial:
-                complain(f"{new} is partial ({after.run.partial}), so only its rows are compared.")
+                print_stderr(
+                    f"{new} is partial ({after.run.partial}), so only its rows are compared."
+                )
     if before.run.run_id == after.run.run_id and not evals:
-        complain(f"{old} and {new} are the same run.")
+        print_stderr(f"{old} and {new} are the same run.")
     sys.exit(exit_for(comparison))

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from evaldeco.cli.output import Answer, complain
+from evaldeco.cli.output import Stdout, print_stderr
 from evaldeco.cli.parameters import REF, database_option, gate_option
 from evaldeco.config import find_project
 from evaldeco.dsl.options import Gate
@@ -48,7 +48,7 @@ def command(
     """
     if (against or gate) and format != "html":
         raise click.UsageError(f"--{'against' if against else 'gate'} goes with --format html.")
-    answer, project = Answer(), find_project(db)
+    stdout, project = Stdout(), find_project(db)
     with open_history(project.database) as history:
         data = resolve(history, ref)
         if format == "html":
@@ -61,9 +61,9 @@ def command(
         else:
             chunks = _WRITERS[format](data)
         for weakness in baseline_weaknesses(data.run) if format == "baseline" else ():
-            complain(weakness)
+            print_stderr(weakness)
         if output is None:
-            answer.bytes(chunks)
+            stdout.bytes(chunks)
             return
         draft = output.with_name(f".{output.name}.draft")
         try:

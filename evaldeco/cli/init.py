@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from evaldeco.cli.output import complain
+from evaldeco.cli.output import print_stderr
 from evaldeco.config import Project, find_project
 from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.resources import shipped_folder
@@ -52,7 +52,7 @@ def command(skill: bool) -> None:
         _create([project.root / each / "evaldeco" / "SKILL.md" for each in SKILL_FOLDERS], text)
     else:
         _create([_eval_folder(project) / "sentiment.eval.py"], FIRST_EVAL)
-        complain(
+        print_stderr(
             "Take a baseline:            evaldeco run --note baseline\n"
             "Edit the function, compare: evaldeco run --against baseline"
         )
@@ -81,9 +81,9 @@ def _create(paths: list[Path], text: str) -> None:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("x", encoding="utf-8") as file:
                     file.write(text)
-                complain(f"Wrote {short_path(path)}")
+                print_stderr(f"Wrote {short_path(path)}")
             elif path.read_text(encoding="utf-8", errors="replace") == text:
-                complain(f"{short_path(path)} is there already.")
+                print_stderr(f"{short_path(path)} is there already.")
             else:
                 different.append(short_path(path))
         except OSError as error:

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from evaldeco.cli.output import Answer
+from evaldeco.cli.output import Stdout
 from evaldeco.cli.parameters import database_option
 from evaldeco.config import find_project
 from evaldeco.shapes.runs import listed_run_shape
@@ -24,6 +24,6 @@ def command(limit: int, versions: bool, db: Path | None) -> None:
     Example:
       evaldeco list --versions | jq -r '.[].note'
     """
-    answer = Answer()
+    stdout = Stdout()
     with open_history(find_project(db).database) as history:
-        answer.json([listed_run_shape(run) for run in history.runs(limit, versions=versions)])
+        stdout.json([listed_run_shape(run) for run in history.runs(limit, versions=versions)])

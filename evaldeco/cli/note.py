@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from evaldeco.cli.output import complain
+from evaldeco.cli.output import print_stderr
 from evaldeco.cli.parameters import REF, TEXT, database_option
 from evaldeco.config import find_project
 from evaldeco.store.history import open_history
@@ -25,4 +25,6 @@ def command(ref: str, text: str, db: Path | None) -> None:
     with open_history(find_project(db).database) as history:
         run = resolve_stored(history, ref)
         history.set_note(run.run_id, text)
-    complain(f"Run {run.run_id} " + (f"is now {text.strip()}." if text.strip() else "has no note."))
+    print_stderr(
+        f"Run {run.run_id} " + (f"is now {text.strip()}." if text.strip() else "has no note.")
+    )

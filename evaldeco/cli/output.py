@@ -12,8 +12,8 @@ from evaldeco.reports.document import Block, visible
 from evaldeco.reports.json_stream import json_chunks
 
 
-class Answer:
-    """The real stdout. From now on, whatever user code or its subprocesses print goes to stderr."""
+class Stdout:
+    """The real stdout. Once this exists, what user code and its children print goes to stderr."""
 
     def __init__(self) -> None:
         sys.stdout.flush()
@@ -48,6 +48,10 @@ class Answer:
                 raise EvaldecoError(f"Cannot write the output: {error.strerror}.") from error
 
 
-def complain(message: str) -> None:
+def print_stderr(message: str) -> None:
     with suppress(OSError):
         print(visible(message), file=sys.stderr, flush=True)
+
+
+Answer = Stdout
+complain = print_stderr

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from evaldeco.cli.output import complain
+from evaldeco.cli.output import print_stderr
 from evaldeco.cli.parameters import database_option
 from evaldeco.config import find_project
 from evaldeco.reports.wording import counted
@@ -24,4 +24,4 @@ def command(keep: int, db: Path | None) -> None:
       evaldeco prune --keep 50
     """
     with open_history(find_project(db).database) as history:
-        complain(f"Deleted {counted(len(history.prune(keep)), 'run')}.")
+        print_stderr(f"Deleted {counted(len(history.prune(keep)), 'run')}.")

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from evaldeco.analysis.grading import status_of
-from evaldeco.cli.output import Answer
+from evaldeco.cli.output import Stdout
 from evaldeco.cli.parameters import REF, TEXT, database_option
 from evaldeco.config import find_project
 from evaldeco.records.runs import EvalRecord
@@ -34,7 +34,7 @@ def command(
     Example:
       evaldeco show --full --status error --limit 3 | jq '.evals[].results[].error'
     """
-    answer = Answer()
+    stdout = Stdout()
     with open_history(find_project(db).database) as history:
         data = resolve(history, ref)
 
@@ -49,4 +49,4 @@ def command(
             full_eval_shape(record, results(record)) if with_rows else eval_shape(record)
             for record in ([data.run.eval_named(name)] if name else data.run.evals)
         ]
-        answer.json(run_shape(data.run, evals))
+        stdout.json(run_shape(data.run, evals))

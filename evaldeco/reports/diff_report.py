@@ -10,7 +10,7 @@ from evaldeco.analysis.significance import ALPHA
 from evaldeco.records.rows import Trial
 from evaldeco.records.source import RunData
 from evaldeco.reports import wording
-from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Span, Tone, line
+from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Phrase, Tone, line
 from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
 
 SHOWN_ROWS = 5
@@ -30,7 +30,7 @@ def diff_report(
     if not comparison.no_verdict:
         yield gate_line(comparison)
     sides = f"From {wording.run_text(comparison.before)} to {wording.run_text(comparison.after)}."
-    yield line(Span(sides, "quiet"))
+    yield line(Phrase(sides, "quiet"))
     yield from caveats(comparison)
     for change in comparison.evals:
         yield from _effort(change)
@@ -40,7 +40,7 @@ def diff_report(
 
 def gate_line(comparison: Comparison) -> Line:
     tone: Tone = "bad" if comparison.has_regression else "good"
-    return line(Span(wording.gate_text(comparison), "warning" if comparison.no_verdict else tone))
+    return line(Phrase(wording.gate_text(comparison), "warning" if comparison.no_verdict else tone))
 
 
 def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Block]:
@@ -52,17 +52,17 @@ def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Blo
         evidence = f"{rows} ({wording.p_text(scorer.test.p_value)}{why})"
     yield line(
         f"{change.name} / {name}: {score_text(scorer.before)} -> {score_text(scorer.after)}, ",
-        Span(wording.verdict_text(scorer), wording.verdict_tone(scorer)),
+        Phrase(wording.verdict_text(scorer), wording.verdict_tone(scorer)),
         evidence,
     )
     if scorer.verdict == "within_noise" and scorer.delta is not None:
-        yield line(Span(f"  {wording.sensitivity_text(scorer)}", "quiet"))
+        yield line(Phrase(f"  {wording.sensitivity_text(scorer)}", "quiet"))
 
 
 def caveats(comparison: Comparison) -> Iterator[Line]:
     """What the numbers leave out, or what else could explain them."""
     yield from (
-        line(Span(text, "warning")) for text in wording.baseline_weaknesses(comparison.before)
+        line(Phrase(text, "warning")) for text in wording.baseline_weaknesses(comparison.before)
     )
     for change in comparison.evals:
         pairing = change.pairing
@@ -85,20 +85,20 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
             for name, scorer in change.scorers.items()
             if scorer.code_changed
         ]
-        yield from (line(Span(f"{change.name}: {note}.", "warning")) for note in notes)
+        yield from (line(Phrase(f"{change.name}: {note}.", "warning")) for note in notes)
     blind = (
         s for s in comparison.scorers if s.verdict == "within_noise" and s.detectable_drop is None
     )
     if not comparison.has_regression and any(each.broke > each.fixed for each in blind):
         yield line(
-            Span("Rows broke, but there are too few to tell any drop from noise.", "warning")
+            Phrase("Rows broke, but there are too few to tell any drop from noise.", "warning")
         )
     for names, side in (
         (comparison.added, comparison.after),
         (comparison.removed, comparison.before),
     ):
         if names:
-            yield line(Span(f"Only in {side.label}: {', '.join(names)}.", "warning"))
+            yield line(Phrase(f"Only in {side.label}: {', '.join(names)}.", "warning"))
 
 
 def _rescore_advice(comparison: Comparison) -> str:
@@ -128,7 +128,7 @@ def _effort(change: EvalChange) -> Iterator[Block]:
             for who, sides in spends.items()
             if any(sides)
         ]
-    yield from (line(Span(f"{change.name}: {fact}", "quiet")) for fact in facts)
+    yield from (line(Phrase(f"{change.name}: {fact}", "quiet")) for fact in facts)
 
 
 def changed_rows(
@@ -137,14 +137,14 @@ def changed_rows(
     broken = change.broken_rows
     if broken and not before.has_outputs:
         yield line(
-            Span("A baseline file holds no outputs, so the earlier ones are not shown.", "quiet")
+            Phrase("A baseline file holds no outputs, so the earlier ones are not shown.", "quiet")
         )
     for row in change.rows if limit is None else broken[:limit]:
         yield BLANK
         yield from _row(change, row, before, after, EXCERPT_LENGTH * (10 if limit is None else 1))
     if limit is not None and len(broken) > limit:
         yield BLANK
-        yield line(Span(f"{len(broken) - limit:,} more broke in {change.name}.", "quiet"))
+        yield line(Phrase(f"{len(broken) - limit:,} more broke in {change.name}.", "quiet"))
 
 
 def _row(
@@ -157,7 +157,7 @@ def _row(
         for name in change.scorers
         if name in was and name in now and was[name] != now[name]
     )
-    word = Span("Broke", "bad") if row.fall else Span("Fixed", "good")
+    word = Phrase("Broke", "bad") if row.fall else Phrase("Fixed", "good")
     yield line(word, f" {change.name} row {new.row.id}: {moves}")
     shown = new.row if after.has_outputs else old.row
     texts = {

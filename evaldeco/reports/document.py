@@ -8,18 +8,23 @@ Tone = Literal["", "good", "bad", "warning", "quiet", "strong"]
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
-class Span(NamedTuple):
+class Phrase(NamedTuple):
+    """A stretch of text in one tone."""
+
     text: str
     tone: Tone = ""
 
 
+Span = Phrase
+
+
 class Line(NamedTuple):
-    spans: list[Span]
+    phrases: list[Phrase]
 
 
 class Table(NamedTuple):
     headers: list[str]
-    rows: list[list[Span]]
+    rows: list[list[Phrase]]
     """A row of one cell is a heading, and may be wider than its column."""
     numeric: frozenset[int] = frozenset()
 
@@ -35,8 +40,8 @@ Block = Line | Table | Excerpt
 BLANK = Line([])
 
 
-def line(*parts: str | Span) -> Line:
-    return Line([part if isinstance(part, Span) else Span(part) for part in parts])
+def line(*parts: str | Phrase) -> Line:
+    return Line([part if isinstance(part, Phrase) else Phrase(part) for part in parts])
 
 
 def visible(text: str) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from itertools import groupby
 
-from evaldeco.reports.document import Block, Excerpt, Line, Span, Table, one_line
+from evaldeco.reports.document import Block, Excerpt, Line, Phrase, Table, one_line
 from evaldeco.reports.terminal import plain_text
 
 MAX_LENGTH = 60_000
@@ -35,17 +35,17 @@ def markdown(blocks: Iterable[Block]) -> str:
 
 def _paragraph(block: Line | Table) -> str:
     if isinstance(block, Line):
-        return "".join(map(_span, block.spans)).strip()
+        return "".join(map(_phrase, block.phrases)).strip()
     rules = ["---:" if index in block.numeric else "---" for index in range(len(block.headers))]
-    rows = [[_span(Span(text)) for text in block.headers], rules]
-    rows += [list(map(_span, row)) for row in block.rows]
+    rows = [[_phrase(Phrase(text)) for text in block.headers], rules]
+    rows += [list(map(_phrase, row)) for row in block.rows]
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def _span(span: Span) -> str:
-    text = _LINKS.sub("\\g<0>\u2060", _PUNCTUATION.sub(r"\\\g<0>", one_line(span.text)))
+def _phrase(phrase: Phrase) -> str:
+    text = _LINKS.sub("\\g<0>\u2060", _PUNCTUATION.sub(r"\\\g<0>", one_line(phrase.text)))
     can_be_bold = text and text == text.strip()  # Markdown ignores stars beside a space.
-    return f"**{text}**" if can_be_bold and span.tone in ("bad", "strong") else text
+    return f"**{text}**" if can_be_bold and phrase.tone in ("bad", "strong") else text
 
 
 def _fenced(excerpts: list[Excerpt]) -> str:

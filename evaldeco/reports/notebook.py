@@ -13,9 +13,9 @@ def notebook_html(blocks: Iterable[Block]) -> str:
 
 def _html(block: Block) -> str:
     if isinstance(block, Line):
-        return f"<div>{escape(one_line(''.join(span.text for span in block.spans)))}</div>"
+        return f"<div>{escape(one_line(''.join(phrase.text for phrase in block.phrases)))}</div>"
     if isinstance(block, Table):
-        rows = [_cells("td", [span.text for span in row]) for row in block.rows]
+        rows = [_cells("td", [phrase.text for phrase in row]) for row in block.rows]
         return f"<table><thead>{_cells('th', block.headers)}</thead>{''.join(rows)}</table>"
     return f"<pre>{escape(visible(block.text))}</pre>"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from evaldeco.analysis.grading import misses_min_score
 from evaldeco.records.runs import EvalRecord, LoadError, Run
 from evaldeco.reports import wording
-from evaldeco.reports.document import BLANK, Block, Excerpt, Span, Table, line
+from evaldeco.reports.document import BLANK, Block, Excerpt, Phrase, Table, line
 from evaldeco.reports.wording import counted, score_text
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def load_error_blocks(errors: list[LoadError]) -> Iterator[Block]:
     for error in errors:
         first, _, rest = error.message.partition("\n")
         yield BLANK
-        yield line(Span("Load error", "bad"), f" {first}")
+        yield line(Phrase("Load error", "bad"), f" {first}")
         yield from (Excerpt("", text) for text in (rest, error.traceback) if text)
 
 
@@ -52,31 +52,31 @@ def _score_table(records: list[EvalRecord], comparison: "Comparison | None") -> 
     names_apart = max(len(record.name) for record in records) > LONGEST_NAME_IN_LINE
     for record in records:
         if names_apart:
-            rows.append([Span(record.name, "strong")])
+            rows.append([Phrase(record.name, "strong")])
         compared = changes[record.name].scorers if record.name in changes else {}
         for index, (name, stats) in enumerate(record.totals.stats.items()):
             coverage = wording.coverage_text(stats, record.totals.total_tests)
             rows.append(
                 [
-                    Span("" if index or names_apart else record.name, "strong"),
-                    Span(name),
-                    Span(score_text(stats.mean)),
-                    Span(wording.interval_text(stats), "quiet"),
-                    _change(compared.get(name)) if comparison else Span(""),
-                    Span(coverage, "warning" if stats.errors else "quiet"),
+                    Phrase("" if index or names_apart else record.name, "strong"),
+                    Phrase(name),
+                    Phrase(score_text(stats.mean)),
+                    Phrase(wording.interval_text(stats), "quiet"),
+                    _change(compared.get(name)) if comparison else Phrase(""),
+                    Phrase(coverage, "warning" if stats.errors else "quiet"),
                 ]
             )
     return Table(["Eval", "Scorer", "Score", "95% interval", versus, ""], rows, frozenset({2}))
 
 
-def _change(change: "ScorerChange | None") -> Span:
+def _change(change: "ScorerChange | None") -> Phrase:
     if change is None:
-        return Span("new", "quiet")
+        return Phrase("new", "quiet")
     if not change.test.moved:
-        return Span(wording.verdict_text(change), "quiet")
+        return Phrase(wording.verdict_text(change), "quiet")
     rows = f": {wording.moves_text(change)}" if change.broke or change.fixed else ""
     delta = wording.delta_text(change.delta)
-    return Span(f"{delta} {wording.verdict_text(change)}{rows}", wording.verdict_tone(change))
+    return Phrase(f"{delta} {wording.verdict_text(change)}{rows}", wording.verdict_tone(change))
 
 
 def _side_by_side(records: list[EvalRecord]) -> Iterator[Block]:
@@ -91,8 +91,8 @@ def _side_by_side(records: list[EvalRecord]) -> Iterator[Block]:
             for scorer in family[0].totals.stats:
                 means = [record.totals.stats[scorer].mean for record in family]
                 best = max(mean or 0 for mean in means)
-                cells = [Span(score_text(m), "strong" if m == best else "") for m in means]
-                rows.append([Span(scorer), *cells])
+                cells = [Phrase(score_text(m), "strong" if m == best else "") for m in means]
+                rows.append([Phrase(scorer), *cells])
             headers = [name, *(record.name[len(name) + 1 : -1] for record in family)]
             yield BLANK
             yield Table(headers, rows, frozenset(range(1, len(headers))))
@@ -101,27 +101,27 @@ def _side_by_side(records: list[EvalRecord]) -> Iterator[Block]:
 def _facts(record: EvalRecord) -> Block:
     totals, definition = record.totals, record.definition
     if not totals.total_tests:
-        return line(Span(f"{record.name}: no rows ran", "quiet"))
+        return line(Phrase(f"{record.name}: no rows ran", "quiet"))
     size = counted(totals.total_tests, "row")
     facts = [
-        Span(f"{size} x {definition.trials} trials" if definition.trials > 1 else size, "quiet")
+        Phrase(f"{size} x {definition.trials} trials" if definition.trials > 1 else size, "quiet")
     ]
     candidates = [
-        (totals.failed, Span(f"{totals.failed:,} failed", "bad")),
-        (totals.errors, Span(counted(totals.errors, "error"), "bad")),
-        (misses_min_score(record), Span(f"under min_score {definition.min_score}", "bad")),
-        (totals.flaky, Span(f"{totals.flaky:,} flaky", "warning")),
-        (totals.retries, Span(f"{totals.retries:,} retried", "quiet")),
-        (totals.reused, Span(f"{counted(totals.reused, 'output')} reused", "quiet")),
-        (totals.cache_hits, Span(counted(totals.cache_hits, "cache hit"), "quiet")),
-        (totals.task_spend, Span(f"task {wording.spend_text(totals.task_spend)}", "quiet")),
-        (totals.judge_spend, Span(f"judge {wording.spend_text(totals.judge_spend)}", "quiet")),
+        (totals.failed, Phrase(f"{totals.failed:,} failed", "bad")),
+        (totals.errors, Phrase(counted(totals.errors, "error"), "bad")),
+        (misses_min_score(record), Phrase(f"under min_score {definition.min_score}", "bad")),
+        (totals.flaky, Phrase(f"{totals.flaky:,} flaky", "warning")),
+        (totals.retries, Phrase(f"{totals.retries:,} retried", "quiet")),
+        (totals.reused, Phrase(f"{counted(totals.reused, 'output')} reused", "quiet")),
+        (totals.cache_hits, Phrase(counted(totals.cache_hits, "cache hit"), "quiet")),
+        (totals.task_spend, Phrase(f"task {wording.spend_text(totals.task_spend)}", "quiet")),
+        (totals.judge_spend, Phrase(f"judge {wording.spend_text(totals.judge_spend)}", "quiet")),
     ]
-    facts += [span for applies, span in candidates if applies]
+    facts += [phrase for applies, phrase in candidates if applies]
     if totals.latency_ms:
-        facts.append(Span(wording.latency_text(totals.latency_ms), "quiet"))
-    parts = [part for fact in facts for part in (Span("; ", "quiet"), fact)]
-    return line(Span(f"{record.name}: ", "quiet"), *parts[1:])
+        facts.append(Phrase(wording.latency_text(totals.latency_ms), "quiet"))
+    parts = [part for fact in facts for part in (Phrase("; ", "quiet"), fact)]
+    return line(Phrase(f"{record.name}: ", "quiet"), *parts[1:])
 
 
 def _errors(record: EvalRecord) -> Iterator[Block]:
@@ -130,9 +130,9 @@ def _errors(record: EvalRecord) -> Iterator[Block]:
         failure = group.example
         yield BLANK
         yield line(
-            Span(f"{group.count:,} x {failure.type}", "bad"),
+            Phrase(f"{group.count:,} x {failure.type}", "bad"),
             f" in {wording.culprit_text(group)} of {record.name}",
-            Span(f", such as row {group.row_id}", "quiet"),
+            Phrase(f", such as row {group.row_id}", "quiet"),
         )
         # A traceback ends with the message, but a timeout's only says where it waited.
         parts = (
@@ -142,7 +142,7 @@ def _errors(record: EvalRecord) -> Iterator[Block]:
         )
         yield Excerpt("", wording.cut_middle("\n".join(parts).strip() or failure.type, 2000))
     if len(groups) > SHOWN_CAUSES:
-        yield line(Span(f"{record.name} has errors with other causes too.", "quiet"))
+        yield line(Phrase(f"{record.name} has errors with other causes too.", "quiet"))
 
 
 def _outcome(run: Run) -> Block:
@@ -150,7 +150,7 @@ def _outcome(run: Run) -> Block:
     facts = f"{wording.run_text(run)} scored {score_text(run.score)} in {took}."
     if run.ok:  # Not "passed": that is for a comparison to say.
         return line(f"Run {facts}")
-    word = Span("Failed", "bad") if run.status == "complete" else Span("Incomplete", "warning")
+    word = Phrase("Failed", "bad") if run.status == "complete" else Phrase("Incomplete", "warning")
     return line(word, f": run {facts}")
 
 
@@ -175,4 +175,4 @@ def next_steps(run: Run, comparison: "Comparison | None", options: str) -> Itera
     if not comparison and not run.note and run.ok and run.score and not run.partial:
         steps["Set baseline"] = f"note {run.run_id} baseline"
     for label, command in steps.items():
-        yield line(Span(f"{label + ':':14}", "quiet"), f"evaldeco {command}{options}")
+        yield line(Phrase(f"{label + ':':14}", "quiet"), f"evaldeco {command}{options}")

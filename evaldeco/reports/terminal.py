@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import TextIO
 from unicodedata import east_asian_width
 
-from evaldeco.reports.document import Block, Excerpt, Line, Span, Table, one_line, visible
+from evaldeco.reports.document import Block, Excerpt, Line, Phrase, Table, one_line, visible
 
 STYLES = {"good": "green", "bad": "red", "warning": "yellow", "quiet": "dim", "strong": "bold"}
 _LABEL_WIDTH = 10
@@ -22,21 +22,23 @@ def show(blocks: Iterable[Block], stream: TextIO) -> None:
         from rich.text import Text
 
         console = Console(file=stream, soft_wrap=True)
-        for spans in _lines(blocks, console.width):
-            console.print(Text.assemble(*((text, STYLES.get(tone, "")) for text, tone in spans)))
+        for phrases in _lines(blocks, console.width):
+            console.print(Text.assemble(*((text, STYLES.get(tone, "")) for text, tone in phrases)))
     else:
         stream.write(plain_text(blocks))
     stream.flush()
 
 
 def plain_text(blocks: Iterable[Block]) -> str:
-    return "".join("".join(text for text, _ in spans).rstrip() + "\n" for spans in _lines(blocks))
+    return "".join(
+        "".join(text for text, _ in phrases).rstrip() + "\n" for phrases in _lines(blocks)
+    )
 
 
-def _lines(blocks: Iterable[Block], width: int | None = None) -> Iterator[list[Span]]:
+def _lines(blocks: Iterable[Block], width: int | None = None) -> Iterator[list[Phrase]]:
     for block in blocks:
         if isinstance(block, Line):
-            yield [Span(one_line(text), tone) for text, tone in block.spans]
+            yield [Phrase(one_line(text), tone) for text, tone in block.phrases]
         elif isinstance(block, Excerpt):
             label = block.label.ljust(_LABEL_WIDTH) if block.label else ""
             texts = visible(block.text).rstrip().split("\n")
@@ -44,15 +46,15 @@ def _lines(blocks: Iterable[Block], width: int | None = None) -> Iterator[list[S
                 room = max(width - len(label) - 2, 20)
                 texts = [part for text in texts for part in textwrap.wrap(text, room) or [""]]
             for text in texts:
-                yield [Span(f"  {label}", "quiet"), Span(text)]
+                yield [Phrase(f"  {label}", "quiet"), Phrase(text)]
                 label = " " * len(label)
         else:
             yield from _table_lines(block)
 
 
-def _table_lines(table: Table) -> Iterator[list[Span]]:
-    rows = [[Span(header, "quiet") for header in table.headers], *table.rows]
-    rows = [[Span(one_line(text), tone) for text, tone in row] for row in rows]
+def _table_lines(table: Table) -> Iterator[list[Phrase]]:
+    rows = [[Phrase(header, "quiet") for header in table.headers], *table.rows]
+    rows = [[Phrase(one_line(text), tone) for text, tone in row] for row in rows]
     columns = zip(*(row for row in rows if len(row) > 1), strict=True)
     widths = [max(_width(cell.text) for cell in column) for column in columns]
     for row in rows:
@@ -61,8 +63,8 @@ def _table_lines(table: Table) -> Iterator[list[Span]]:
             padding = " " * (widths[index] - _width(text))
             if widths[index]:
                 aligned = padding + text if index in table.numeric else text + padding
-                cells.append(Span(f"{aligned}  ", tone))
-        yield [*cells[:-1], Span(cells[-1].text.rstrip(), cells[-1].tone)]
+                cells.append(Phrase(f"{aligned}  ", tone))
+        yield [*cells[:-1], Phrase(cells[-1].text.rstrip(), cells[-1].tone)]
 
 
 def _width(text: str) -> int:

@@ -12,7 +12,7 @@ from typing import Any, Self
 
 from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.records.values import encodable
-from evaldeco.reports.document import BLANK, Block, Span, line
+from evaldeco.reports.document import BLANK, Block, Phrase, line
 from evaldeco.reports.terminal import show
 from evaldeco.watch.changes import Changes, Found
 from evaldeco.watch.journal import JournalReader
@@ -101,7 +101,7 @@ class Watcher:
         except (EvaldecoError, OSError) as error:
             problem = f"No longer watching: {error}"
             self._update(running=False, pending=False, problem=problem)
-            _say(line(Span(problem, "bad")))
+            _say(line(Phrase(problem, "bad")))
         finally:
             self._notifications.close()
             self._stopping.set()
@@ -109,7 +109,9 @@ class Watcher:
     def _run(self, causes: Collection[str]) -> None:
         if self.state.runs:
             reason = f"{_listed(causes)} changed. " if causes else ""
-            _say(BLANK, line(Span(f"{time.strftime('%H:%M:%S')} {reason}Running again.", "strong")))
+            _say(
+                BLANK, line(Phrase(f"{time.strftime('%H:%M:%S')} {reason}Running again.", "strong"))
+            )
         self._causes, self._doubtful = causes, set()
         self._asked.clear()
         self._show_waiting((), running=True, runs=self.state.runs + 1, problem=None)
@@ -137,16 +139,16 @@ class Watcher:
         if ending is None and code not in (0, 1):
             how = f"signal {-code}" if code < 0 else f"exit code {code}"
             problem = f"The run's process ended early, with {how}."
-            _say(line(Span(problem, "bad")))
+            _say(line(Phrase(problem, "bad")))
         self._scope.locate()
         self._doubtful = self._changes.end()
         if self._doubtful:
             doubt = " changed during the run, which may have written it. Not running again."
-            _say(line(Span(_listed(self._doubtful) + doubt, "warning")))
+            _say(line(Phrase(_listed(self._doubtful) + doubt, "warning")))
         saves = self._look().saves
         self._show_waiting(saves, running=False, problem=problem)
         if not saves:
-            _say(line(Span("Watching for changes. Ctrl-C stops.", "quiet")))
+            _say(line(Phrase("Watching for changes. Ctrl-C stops.", "quiet")))
         self._wake.set()
 
     def _wait_for_cause(self) -> Collection[str] | None:
@@ -177,7 +179,7 @@ class Watcher:
         self._notifications.follow(self._scope.folders_of(self._changes.now))
         if news := {path for path in found.ignored - self._mentioned if path in self._changes.now}:
             self._mentioned |= news
-            _say(line(Span(f"{_listed(news)} changed, but no run has read it.", "quiet")))
+            _say(line(Phrase(f"{_listed(news)} changed, but no run has read it.", "quiet")))
         return found
 
     def _show_waiting(self, saves: Collection[str], **fields: Any) -> None:
