@@ -18,9 +18,12 @@ from evaldeco.errors import EvaldecoError
 from evaldeco.execute.loop import run_on_new_loop
 from evaldeco.provenance.git import git_state
 from evaldeco.provenance.opened_files import name_paths_from
+from evaldeco.records.runs import Selection
 from evaldeco.records.values import encodable
-from evaldeco.session.session import RunRequest, Session
+from evaldeco.session.requests import RunRequest
+from evaldeco.session.session import Session
 from evaldeco.session.signals import handling
+from evaldeco.session.sources.fresh import Fresh
 from evaldeco.store.cache import ResultFiles
 from evaldeco.store.history import checked_note
 
@@ -46,16 +49,12 @@ def evaluate(
             raise KeyboardInterrupt  # The first did not get through: a task blocks the loop.
         session.interrupt()
 
-    session.start()
-    try:
-        with handling(interrupt, signal.SIGINT):
-            if asyncio._get_running_loop() is None:
-                run_on_new_loop(session.execute())
-            else:
-                with ThreadPoolExecutor(1) as pool:
-                    pool.submit(copy_context().run, run_on_new_loop, session.execute()).result()
-    finally:
-        session.conclude()
+    with handling(interrupt, signal.SIGINT):
+        if asyncio._get_running_loop() is None:
+            run_on_new_loop(session.run_to_end())
+        else:
+            with ThreadPoolExecutor(1) as pool:
+                pool.submit(copy_context().run, run_on_new_loop, session.run_to_end()).result()
     if session.interrupted:
         raise KeyboardInterrupt
     return _summary(session)
@@ -71,13 +70,9 @@ async def aevaluate(
     note: str | None = None,
     **options: Unpack[EvalOptions],
 ) -> EvalSummary:
-    """`evaluate`, with async tasks and scorers on the caller's own event loop."""
+    """Do as `evaluate` does, with async tasks and scorers on the caller's own event loop."""
     session = _session(name, task, data, scorers, save, note, options)
-    try:
-        await asyncio.to_thread(session.start)
-        await session.execute()
-    finally:
-        await asyncio.to_thread(session.conclude)
+    await session.run_to_end()
     return _summary(session)
 
 
@@ -103,6 +98,8 @@ def _session(
     request = RunRequest(
         Collected(plans, []),
         project.database if stored else None,
+        Selection(),
+        Fresh(Selection()),
         note=checked_note(note and encodable(note)),
         git=git_state(project.root) if stored else None,
         cache=ResultFiles(project.database),

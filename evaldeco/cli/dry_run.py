@@ -5,7 +5,7 @@ import sys
 from typing import NoReturn
 
 from evaldeco.cli.exits import Exit
-from evaldeco.cli.run_outcome import Audience
+from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.execute.loop import run_on_new_loop
 from evaldeco.records.failures import load_error_from
 from evaldeco.records.runs import LoadError
@@ -13,16 +13,15 @@ from evaldeco.reports.document import BLANK, Span, Table, line
 from evaldeco.reports.run_report import load_error_blocks
 from evaldeco.reports.shapes import Shape
 from evaldeco.reports.wording import counted
-from evaldeco.session.session import RunRequest, selected_rows
+from evaldeco.session.requests import RunRequest
+from evaldeco.session.sources.base import waiting_on
 
 
-def dry_run(request: RunRequest, audience: Audience) -> NoReturn:
+def dry_run(request: RunRequest, output: OutputOptions) -> NoReturn:
     evals, errors = run_on_new_loop(_count(request))
     calls = sum(each["calls"] for each in evals)
-    if audience.wants_json:
-        audience.answer.json(
-            {"dry_run": True, "calls": calls, "evals": evals, "load_errors": errors}
-        )
+    if output.wants_json:
+        output.answer.json({"dry_run": True, "calls": calls, "evals": evals, "load_errors": errors})
     else:
         rows = [
             [
@@ -39,7 +38,7 @@ def dry_run(request: RunRequest, audience: Audience) -> NoReturn:
         total = line(
             f"A run would make {counted(calls, 'task call')}. Nothing was called or stored."
         )
-        audience.answer.show([table, *load_error_blocks(errors), BLANK, total])
+        output.answer.show([table, *load_error_blocks(errors), BLANK, total])
     sys.exit(Exit.FAILED if errors else Exit.OK)
 
 
@@ -47,7 +46,7 @@ async def _count(request: RunRequest) -> tuple[list[Shape], list[LoadError]]:
     evals, errors = [], list(request.collected.load_errors)
     for plan in request.collected.plans:
         request.collected.enter(plan)
-        rows = selected_rows(request, plan, asyncio.get_running_loop())
+        rows = request.source.rows(plan, waiting_on(asyncio.get_running_loop()))
         try:
             count = await asyncio.to_thread(sum, (1 for _ in rows))
         except Exception as error:

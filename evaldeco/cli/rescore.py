@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from evaldeco.cli import parameters
 from evaldeco.cli.output import Answer
-from evaldeco.cli.run_outcome import Audience
+from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.cli.running import flag_options, run_and_report
 from evaldeco.config import find_project
 from evaldeco.session.requests import rescore_request
@@ -41,4 +41,4 @@ def command(
     options = flag_options(concurrency=concurrency, timeout=timeout)
     with open_history(project.database) as history:
         request = rescore_request(project, history, ref, options, use_cache=not no_cache)
-        run_and_report(replace(request, note=note), Audience(answer, as_json, project.gate, db))
+        run_and_report(replace(request, note=note), OutputOptions(answer, as_json, db))

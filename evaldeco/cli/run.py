@@ -12,12 +12,13 @@ from msgspec.structs import replace
 from evaldeco.cli import parameters
 from evaldeco.cli.output import Answer
 from evaldeco.cli.parameters import REF, TEXT
-from evaldeco.cli.run_outcome import Audience
+from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.cli.running import flag_options, run_and_report
 from evaldeco.config import Project, find_project
 from evaldeco.records.runs import Selection
 from evaldeco.session.requests import gated, resume_request, run_request
 from evaldeco.store.history import checked_note, open_history
+from evaldeco.store.refs import resolve_for_next_run
 
 _NEEDS = {"gate": "against", "stop_early": "against", "seed": "stop_early", "force": "resume"}
 _EXCLUSIVE = [("workers", "dask"), ("watch", "resume")]
@@ -79,7 +80,6 @@ def command(**flags: Any) -> None:
         watch_in_terminal(arguments, flags["db"])
     answer, project, note = Answer(), find_project(flags["db"]), checked_note(flags["note"])
     selection, use_cache = _selection(project, flags), not flags["no_cache"]
-    gate = flags["gate"] or project.gate
     with open_history(project.database) as history, ExitStack() as cleanup:
         if flags["resume"]:
             request = resume_request(
@@ -87,21 +87,21 @@ def command(**flags: Any) -> None:
             )
         else:
             request = run_request(project, history, selection, use_cache)
-        request = replace(request, note=note or request.note)
+        request = replace(request, note=note or request.note, gate=flags["gate"] or project.gate)
         if flags["against"]:
             seed = (flags["seed"] or 0) if flags["stop_early"] else None
-            request = gated(request, history, flags["against"], gate, seed)
-        audience = Audience(answer, flags["as_json"], gate, flags["db"])
+            request = gated(request, resolve_for_next_run(history, flags["against"]), seed)
+        output = OutputOptions(answer, flags["as_json"], flags["db"])
         if flags["dry_run"]:
             from evaldeco.cli.dry_run import dry_run
 
-            dry_run(request, audience)
+            dry_run(request, output)
         if flags["workers"] or flags["dask"]:
             from evaldeco.cluster import dask_backend
 
             cluster = dask_backend(project, request, flags["workers"], flags["dask"])
             request = replace(request, backend=cleanup.enter_context(cluster))
-        run_and_report(request, audience, cleanup)
+        run_and_report(request, output, cleanup)
 
 
 def _check_together(flags: dict[str, Any]) -> None:

@@ -10,7 +10,6 @@ from msgspec import Struct
 
 from evaldeco.cli.exits import Exit, exit_for
 from evaldeco.cli.output import Answer, complain
-from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
@@ -19,31 +18,34 @@ from evaldeco.reports.run_report import next_steps, run_report
 from evaldeco.reports.shapes import run_shape
 from evaldeco.reports.terminal import show
 from evaldeco.reports.wording import counted
-from evaldeco.session.session import RunRequest, Session
+from evaldeco.session.requests import RunRequest
+from evaldeco.session.session import Session
+from evaldeco.store.baselines import default_baseline
 from evaldeco.store.history import open_history
 
 if TYPE_CHECKING:
     from evaldeco.analysis.compare import Comparison
 
 
-class Audience(Struct, frozen=True):
+class OutputOptions(Struct, frozen=True):
     answer: Answer
     wants_json: bool
-    gate: Gate
     db_flag: Path | None
 
 
-def _db_option(audience: Audience) -> str:
-    return f" --db {shlex.quote(str(audience.db_flag))}" if audience.db_flag else ""
+def _db_option(output: OutputOptions) -> str:
+    return f" --db {shlex.quote(str(output.db_flag))}" if output.db_flag else ""
 
 
-def saved_so_far(run: Run, audience: Audience) -> str:
-    command = f"evaldeco run --resume {run.run_id}{_db_option(audience)}"
-    return f"\nThe run was stopped. To go on from what it saved: {command}" * bool(run.total_tests)
+def saved_so_far(run: Run, output: OutputOptions) -> str:
+    if not run.total_tests:
+        return ""
+    command = f"evaldeco run --resume {run.run_id}{_db_option(output)}"
+    return f"\nThe run was stopped. To go on from what it saved: {command}"
 
 
-def report(session: Session, run: Run, audience: Audience) -> Exit:
-    request, answer = session.request, audience.answer
+def report(session: Session, run: Run, output: OutputOptions) -> Exit:
+    request, answer = session.request, output.answer
     assert request.database
     with open_history(request.database) as history:
         if run.status == "complete" and not run.total_tests and not run.load_errors:
@@ -53,15 +55,15 @@ def report(session: Session, run: Run, audience: Audience) -> Exit:
                 "metadata or input, or `id` or `expected`."
             )
         data, baseline, comparison = history.data(run), request.against, None
-        if not baseline and not audience.wants_json and (v := history.version_before(run.run_id)):
-            baseline = history.data(v)
+        if not baseline and not output.wants_json:
+            baseline = default_baseline(history, run)
         if baseline and not session.interrupted:
             from evaldeco.analysis.compare import compare_runs
 
-            comparison = compare_runs(baseline, data, audience.gate)
+            comparison = compare_runs(baseline, data, request.gate)
 
-        closing = [*_early_stop(request), *next_steps(run, comparison, _db_option(audience))]
-        if audience.wants_json:
+        closing = [*_early_stop(request), *next_steps(run, comparison, _db_option(output))]
+        if output.wants_json:
             answer.json(run_shape(run) | _gate_shape(request, comparison, data))
             if run.status != "complete" or (request.early_stop and request.early_stop.certain):
                 show(closing, sys.stderr)

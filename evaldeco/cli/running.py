@@ -10,19 +10,20 @@ from typing import Any, NoReturn
 
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.output import complain
-from evaldeco.cli.run_outcome import Audience, report, saved_so_far
+from evaldeco.cli.run_outcome import OutputOptions, report, saved_so_far
 from evaldeco.collect.settings import RULES
 from evaldeco.dsl.options import check_options
 from evaldeco.errors import EvaldecoError
+from evaldeco.execute.local import abandoned_calls
 from evaldeco.execute.loop import run_on_new_loop
-from evaldeco.execute.scheduler.lanes import abandoned_calls
 from evaldeco.records.rows import Failure
 from evaldeco.reports.progress import Reading, showing_progress
-from evaldeco.session.session import RunRequest, Session
+from evaldeco.session.requests import RunRequest
+from evaldeco.session.session import Session
 from evaldeco.session.signals import handling
 
 GRACE_SECONDS = 0.8
-"""After a signal, the time that the event loop gets before the run is ended without it."""
+"""How long the event loop gets after a signal, before the run is ended without it."""
 
 
 def flag_options(**flags: Any) -> dict[str, Any]:
@@ -33,9 +34,9 @@ def flag_options(**flags: Any) -> dict[str, Any]:
 
 
 def run_and_report(
-    request: RunRequest, audience: Audience, cleanup: ExitStack | None = None
+    request: RunRequest, output: OutputOptions, cleanup: ExitStack | None = None
 ) -> NoReturn:
-    """`cleanup` is closed however the process is about to exit."""
+    """Run the request and exit. `cleanup` is closed first, however the run ends."""
     session, display = Session(request), ExitStack()
     ending = threading.Lock()
 
@@ -46,9 +47,9 @@ def run_and_report(
             run = session.conclude()
             if failure:
                 raise failure
-            code = report(session, run, audience)
+            code = report(session, run, output)
         except EvaldecoError as error:
-            complain(f"{error}{saved_so_far(session.run, audience)}")
+            complain(f"{error}{saved_so_far(session.run, output)}")
             code = Exit.NO_ANSWER
         if cleanup:
             cleanup.close()
@@ -73,10 +74,9 @@ def run_and_report(
     session.on_blocked = give_up
     gc.freeze()  # The app's modules are no garbage, and need not be searched over and over.
     with handling(interrupt, signal.SIGINT, signal.SIGTERM):
-        session.start()
         display.enter_context(showing_progress(lambda: _reading(session), sys.stderr))
         try:
-            run_on_new_loop(session.execute())
+            run_on_new_loop(session.run_to_end())
         except EvaldecoError as error:
             sys.exit(end(error))
         sys.exit(end())
@@ -86,5 +86,5 @@ def _reading(session: Session) -> Reading | None:
     if not session.plan:
         return None
     totals = session.run.eval_named(session.plan.name).totals
-    total = session.expected_rows(session.plan)
+    total = session.request.source.row_count(session.plan)
     return Reading(session.plan.name, totals.total_tests, total, totals.errors, totals.score)

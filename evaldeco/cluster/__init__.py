@@ -13,7 +13,7 @@ from evaldeco.errors import EvaldecoError
 if TYPE_CHECKING:
     from evaldeco.config import Project
     from evaldeco.execute.backend import Backend
-    from evaldeco.session.session import RunRequest
+    from evaldeco.session.requests import RunRequest
 
 
 def dask_backend(

@@ -17,7 +17,7 @@ from evaldeco.cluster.shipping import archive_of
 from evaldeco.config import Project
 from evaldeco.execute.backend import Backend
 from evaldeco.execute.local import LocalExecutor
-from evaldeco.session.session import RunRequest
+from evaldeco.session.requests import RunRequest
 
 CLOSE_SECONDS = 0.9
 """A cluster that is slower to answer cleans up by itself, once this process is gone."""

@@ -15,7 +15,7 @@ from evaldeco.config import find_project
 from evaldeco.dsl.registry import registered
 from evaldeco.errors import EvaldecoError, short_path, suggest
 from evaldeco.pytest_plugin.items import EvalFile, EvalItem, LoadErrorItem, LoadErrors
-from evaldeco.pytest_plugin.stepping import SteppedSession
+from evaldeco.pytest_plugin.stepping import Stepper
 from evaldeco.pytest_plugin.targets import Target, is_ignored, is_test_file, split_arguments
 from evaldeco.records.runs import Run, Selection
 from evaldeco.reports.run_report import evals_report, load_error_blocks, next_steps, run_report
@@ -29,7 +29,7 @@ class Evals:
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._targets: list[Target] = []
-        self._session: SteppedSession | None = None
+        self._stepper: Stepper | None = None
         self._summary = ""
         # Each of xdist's workers would store a run of its own, and spend the whole rate limit.
         self._turned_xdist_off = config.getoption("dist", "no") != "no"
@@ -66,20 +66,20 @@ class Evals:
 
     def pytest_runtest_call(self, item: pytest.Item) -> None:
         """The run starts here, so --collect-only and --setup-only store nothing."""
-        if isinstance(item, EvalItem | LoadErrorItem) and not self._session:
-            session = self._new_session(item.session.items)
+        if isinstance(item, EvalItem | LoadErrorItem) and not self._stepper:
+            stepper = self._new_stepper(item.session.items)
             try:
-                session.start()
+                stepper.start()
             except EvaldecoError as error:
                 pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
-            self._session = session
+            self._stepper = stepper
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if not self._session:
+        if not self._stepper:
             return
         try:
-            run = self._session.close()
+            run = self._stepper.close()
         except EvaldecoError as error:
             self._summary = str(error)
             session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
@@ -121,7 +121,7 @@ class Evals:
             raise pytest.UsageError(f"{short_path(target.path)} has no eval {target.name!r}.{hint}")
         return by_file
 
-    def _new_session(self, items: list[pytest.Item]) -> SteppedSession:
+    def _new_stepper(self, items: list[pytest.Item]) -> Stepper:
         request = self._request
         plans = [item.plan for item in items if isinstance(item, EvalItem)]
         errors = [item.error for item in items if isinstance(item, LoadErrorItem)]
@@ -130,17 +130,17 @@ class Evals:
         if len(plans) < len(request.collected.plans):  # So that --resume runs these and no others.
             patterns = tuple(f"^{re.escape(plan.name)}$" for plan in plans)
             selection = replace(selection, patterns=patterns)
-        return SteppedSession(replace(request, collected=chosen, selection=selection))
+        return Stepper(replace(request, collected=chosen, selection=selection))
 
     def _check(self, plan: Plan) -> str | None:
-        assert self._session
-        if not self._session.step(plan):
-            return f"The run has stopped: {self._session.stopped_by or 'see the summary'}."
-        return _failure(self._session.run, plan.name)
+        assert self._stepper
+        if not self._stepper.step(plan):
+            return f"The run has stopped: {self._stepper.stopped_by or 'see the summary'}."
+        return _failure(self._stepper.session.run, plan.name)
 
 
 def _failure(run: Run, name: str) -> str | None:
-    """Its first line is the one in pytest's short summary."""
+    """Say why the eval failed, if it did. The first line goes in pytest's short summary."""
     record = run.eval_named(name)
     if errors := [error for error in run.load_errors if error.eval == name]:
         return plain_text(load_error_blocks(errors)).strip()

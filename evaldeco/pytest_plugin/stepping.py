@@ -1,85 +1,101 @@
-"""One session, on one event loop, that runs each eval when pytest gets to its item."""
+"""Run each eval of a session when pytest gets to its item, all on one event loop."""
 
 import asyncio
 import threading
-import time
-from collections.abc import AsyncGenerator
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextvars import copy_context
-from queue import SimpleQueue
 
 from evaldeco.collect.plan import Plan
 from evaldeco.execute.loop import run_on_new_loop
 from evaldeco.records.rows import Failure
 from evaldeco.records.runs import Run
-from evaldeco.session.session import RunRequest, Session
+from evaldeco.session.requests import RunRequest
+from evaldeco.session.session import Order, Session
 
-POLL_SECONDS = 0.005
 STOP_SECONDS = 0.8
+"""How long the event loop gets to stop, before the run is concluded without it."""
+_SIGNAL_SECONDS = 0.2
+"""On Windows, Ctrl-C gets through only between two waits."""
 
 
-class SteppedSession(Session):
+class Stepper:
     """The loop has a thread of its own, since pytest keeps the main one between items."""
 
     def __init__(self, request: RunRequest) -> None:
-        super().__init__(request)
+        self.session = Session(request)
+        self.session.on_blocked = self._give_up
         self.stopped_by: str | None = None
-        self.on_blocked = self._give_up
-        self._asked: SimpleQueue[Plan | None] = SimpleQueue()
         self._done: set[str] = set()
-        self._thread = threading.Thread(
-            target=copy_context().run, args=[self._work], name="evaldeco_session", daemon=True
-        )
+        self._asked: Future[Plan | None] = Future()
+        self._idle: Future[None] = Future()
+        """Is done while the session waits to be asked for an eval."""
+        self._ended: Future[None] = Future()
+        self._stuck: Future[None] = Future()
 
     def start(self) -> None:
-        super().start()
-        self._thread.start()
+        """Return once the run is stored, or raise the reason why it cannot be."""
+        run = copy_context().run
+        threading.Thread(target=run, args=[self._work], name="evaldeco_run", daemon=True).start()
+        self._wait()
+        if self._ended.done():
+            self._ended.result()
 
     def step(self, plan: Plan) -> bool:
-        """Whether the eval ran to its end, in which case `run` has its final totals."""
-        try:
-            if plan.name not in self._done:
-                self._asked.put(plan)
-            while plan.name not in self._done and not self.interrupted:
-                time.sleep(POLL_SECONDS)
-        except BaseException:  # Ctrl-C, or another plugin's timeout.
-            self.stopped_by = f"it was interrupted in {plan.name}"
-            self.interrupt()
-            raise
+        """Say whether the eval ran to its end, in which case the run has its final totals."""
+        if plan.name not in self._done:
+            self._ask(plan, doing=plan.name)
         return plan.name in self._done
 
     def close(self) -> Run:
-        if len(self._done) < len(self.request.collected.plans):
-            self.interrupt()
-            self._asked.put(None)
-        self._thread.join(STOP_SECONDS)
-        return self.conclude()
+        if len(self._done) < len(self.session.request.collected.plans):
+            self.session.interrupt()
+        self._ask(None, doing="its last step")
+        wait([self._ended], STOP_SECONDS)
+        return self.session.conclude()
+
+    def _ask(self, plan: Plan | None, doing: str) -> None:
+        if not self._idle.done():
+            return  # The session has stopped, or is stuck.
+        self._idle = Future()
+        try:
+            self._asked.set_result(plan)
+            self._wait()
+        except BaseException:  # It is Ctrl-C, or another plugin's timeout.
+            self.stopped_by = f"it was interrupted in {doing}"
+            self.session.interrupt()
+            raise
+
+    def _wait(self) -> None:
+        events = [self._idle, self._ended, self._stuck]
+        while not wait(events, _SIGNAL_SECONDS, FIRST_COMPLETED).done:
+            pass
 
     def _work(self) -> None:
         try:
-            run_on_new_loop(self.execute())
+            run_on_new_loop(self.session.run_to_end(self._as_asked()))
+            self._ended.set_result(None)
         except BaseException as error:
             self.stopped_by = repr(error)
-            self.interrupt()
-            raise
+            self._ended.set_exception(error)
 
-    async def turns(self) -> AsyncGenerator[Plan, None]:
-        """Each goes to the eval that pytest asks for, since plugins may reorder items."""
-        while len(self._done) < len(self.request.collected.plans) and (
-            asked := await self._next_asked()
-        ):
-            yield asked
-            self.flush()
-            if not self.interrupted:
-                self._done.add(asked.name)
-
-    async def _next_asked(self) -> Plan | None:
-        while self._asked.empty():  # Not on a pool's thread, which would hold up the exit.
-            await asyncio.sleep(POLL_SECONDS)
-        return self._asked.get()
+    async def _as_asked(self) -> Order:
+        """Yield each eval that pytest asks for, since plugins may reorder its items."""
+        while not self.session.interrupted:
+            self._asked = asked = Future[Plan | None]()
+            asked.set_running_or_notify_cancel()  # So that a closing loop cannot cancel it.
+            self._idle.set_result(None)
+            if not (plan := await asyncio.wrap_future(asked)):
+                return
+            yield plan
+            self.session.flush()
+            if not self.session.interrupted:
+                self._done.add(plan.name)
 
     def _give_up(self, timeout: Failure) -> None:
         self.stopped_by = (
             f"an async function blocked the event loop past its timeout, at {timeout.place}. "
             "Make it a plain def, which runs on a thread"
         )
-        self.interrupt()
+        self.session.interrupt()
+        if not self._stuck.done():
+            self._stuck.set_result(None)

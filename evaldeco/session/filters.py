@@ -22,7 +22,7 @@ def filter_text(selection: Selection) -> str | None:
 
 
 def failed_rows(data: RunData) -> dict[str, set[str]]:
-    """By eval, the ids of the rows that had an error or fell short."""
+    """Return, by eval, the ids of the rows that had an error or fell short."""
     failed = defaultdict(set)
     for record in data.run.evals:
         for row in data.results(record.name):
@@ -46,7 +46,7 @@ def filtered(
 
 
 def count_rows(plan: Plan, selection: Selection, ids: dict[str, set[str]] | None) -> int | None:
-    """Ahead of the run, where that repeats none of the user's code: for lists and files."""
+    """Count the rows of lists and files ahead of the run, which repeats no code of the user's."""
     if ids is not None or selection.where:
         return None
     count = 0
@@ -60,7 +60,7 @@ def count_rows(plan: Plan, selection: Selection, ids: dict[str, set[str]] | None
 
 
 def _spellings(row: LiveRow, key: str) -> set[str]:
-    """The ways to type the row's value for a metadata key, an input field, `id` or `expected`."""
+    """Return the ways to type the row's value for a metadata key, input field, id or expected."""
     fields = row.input if isinstance(row.input, Mapping) else {}
     named = [
         ("id", row.result.id),

@@ -9,14 +9,15 @@ from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 from time import perf_counter
-from typing import Any
 
 from msgspec.structs import replace
 
 from evaldeco.analysis.grading import scored_run
-from evaldeco.analysis.tally import GradedRow, Tally
-from evaldeco.records.rows import RowResult
-from evaldeco.records.runs import EvalDefinition, EvalRecord, Run
+from evaldeco.analysis.tally import GradedRow
+from evaldeco.collect.plan import Plan
+from evaldeco.records.rows import RowResult, Trial
+from evaldeco.records.runs import Run
+from evaldeco.session.ledger import EvalLedger
 from evaldeco.store.writer import Batch, open_writer
 
 FLUSH_SECONDS = 0.02
@@ -26,40 +27,16 @@ BACKLOG_ROWS = 2000
 
 # A write lets go of the GIL some 30 times. Were each thread that computes to keep it for Python's
 # usual 5 ms, a trial would take a second to reach the disk.
-TURN_WHILE_WRITING = 0.00002
-TURN_BETWEEN_WRITES = 0.0005
-_USUAL_TURN = sys.getswitchinterval()
+SWITCH_INTERVAL_WHILE_WRITING = 0.00002
+SWITCH_INTERVAL_BETWEEN_WRITES = 0.0005
+_USUAL_SWITCH_INTERVAL = sys.getswitchinterval()
+
+
+Change = Callable[[Run], Run]
 
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-
-
-class EvalLedger:
-    """One eval's rows. A row with several trials comes again each time that another ends."""
-
-    def __init__(self, definition: EvalDefinition, keep_rows: bool) -> None:
-        self.definition = definition
-        self.arrived: deque[RowResult] = deque()
-        self.kept: dict[int, RowResult] = {}
-        self._keep_rows = keep_rows
-        self._unfinished: dict[int, RowResult] = {}
-        self._tally = Tally(definition.scorers)
-        self.record = EvalRecord(definition, self._tally.totals())
-
-    def settle(self) -> list[GradedRow]:
-        arrived = [self.arrived.popleft() for _ in range(len(self.arrived))]
-        if (trials := self.definition.trials) > 1:
-            newest = {row.position: row for row in arrived}
-            outdated = [self._unfinished.pop(at) for at in newest if at in self._unfinished]
-            self._tally.add(outdated, weight=-1)
-            self._unfinished |= {at: row for at, row in newest.items() if len(row.trials) < trials}
-            arrived = list(newest.values())
-        if self._keep_rows:
-            self.kept |= {row.position: row for row in arrived}
-        graded = self._tally.add(arrived)
-        self.record = EvalRecord(self.definition, self._tally.totals())
-        return graded
 
 
 class Recorder:
@@ -68,27 +45,30 @@ class Recorder:
         run: Run,
         ledgers: dict[str, EvalLedger],
         database: Path | None,
+        on_rows: Callable[[Plan, list[GradedRow]], None],
         on_failure: Callable[[], None],
     ) -> None:
         self.run = run
-        """As of the last flush."""
-        self._ledgers, self._database, self._on_failure = ledgers, database, on_failure
+        """The run as of the last flush."""
+        self._ledgers, self._database = ledgers, database
+        self._on_rows, self._on_failure = on_rows, on_failure
         self._unscored: deque[tuple[str, RowResult]] = deque()
-        self._changes: deque[dict[str, Any]] = deque([{}])
+        self._changes: deque[Change] = deque([lambda run: run])
         self._backlog = self._flushes_begun = self._flushes_ended = 0
         self._began = perf_counter()
         self._failure: BaseException | None = None
         self._wake, self._room, self._opened, self._closed = (threading.Event() for _ in range(4))
 
     def start(self) -> None:
-        """Returns once the run is on disk, so an unusable database costs no call."""
+        """Return once the run is on disk, so an unusable database costs no call."""
         threading.Thread(target=self._work, name="evaldeco_recorder", daemon=True).start()
         self._opened.wait()
         if self._failure:
             raise self._failure
 
-    def add(self, ledger: EvalLedger, row: RowResult, size: int) -> None:
-        ledger.arrived.append(row)
+    def add(self, ledger: EvalLedger, row: RowResult, trial: Trial) -> None:
+        ledger.arrived.append((row, trial))
+        size = len(row.input) + len(row.expected) + len(trial.output) + len(trial.trace)
         self._backlog += size + BACKLOG_BYTES // BACKLOG_ROWS
         if self._backlog > BACKLOG_BYTES // 2:
             self._hold_back()
@@ -96,8 +76,8 @@ class Recorder:
     def add_unscored(self, eval_name: str, row: RowResult) -> None:
         self._unscored.append((eval_name, row))
 
-    def change(self, **fields: Any) -> None:
-        self._changes.append(fields)
+    def change(self, change: Change) -> None:
+        self._changes.append(change)
 
     def flush(self) -> None:
         wanted = self._flushes_begun + 1
@@ -105,9 +85,10 @@ class Recorder:
             self._wake.set()
             self._closed.wait(0.002)
 
-    def finish(self, **fields: Any) -> Run:
+    def finish(self, change: Change) -> Run:
+        """Store the run's end. A second call only returns the run, or raises, as the first did."""
         duration_ms = round((perf_counter() - self._began) * 1000)
-        self.change(finished_at=now(), duration_ms=duration_ms, **fields)
+        self.change(lambda run: replace(change(run), finished_at=now(), duration_ms=duration_ms))
         self._wake.set()
         self._closed.wait()
         if self._failure:
@@ -137,13 +118,13 @@ class Recorder:
             if self._database:
                 opening = open_writer(self._database, self.run.run_id)
                 writer = await stack.enter_async_context(opening)
-                stack.callback(sys.setswitchinterval, _USUAL_TURN)
+                stack.callback(sys.setswitchinterval, _USUAL_SWITCH_INTERVAL)
             while True:
                 self._flushes_begun += 1
                 if (batch := self._next_batch()) and writer:
-                    sys.setswitchinterval(TURN_WHILE_WRITING)
+                    sys.setswitchinterval(SWITCH_INTERVAL_WHILE_WRITING)
                     await writer.write(batch)
-                    sys.setswitchinterval(TURN_BETWEEN_WRITES)
+                    sys.setswitchinterval(SWITCH_INTERVAL_BETWEEN_WRITES)
                 self._flushes_ended += 1
                 self._opened.set()
                 if self.run.finished_at:
@@ -160,7 +141,10 @@ class Recorder:
         rows = {name: each.settle() for name, each in self._ledgers.items() if each.arrived}
         if not (changes or unscored or rows):
             return None
-        fields = {key: value for change in changes for key, value in change.items()}
-        evals = [ledger.record for ledger in self._ledgers.values()]
-        self.run = scored_run(replace(self.run, evals=evals, **fields))
+        for name, graded in rows.items():
+            self._on_rows(self._ledgers[name].plan, graded)
+        run = replace(self.run, evals=[ledger.record for ledger in self._ledgers.values()])
+        for change in changes:
+            run = change(run)
+        self.run = scored_run(run)
         return Batch(self.run, bool(changes), rows, unscored)

@@ -1,8 +1,10 @@
 """What a run is to do, worked out and checked before any call is paid for."""
 
 from collections.abc import Mapping
-from typing import Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from evaldeco.analysis.grading import refuse_if_unfit_as_baseline
@@ -10,14 +12,39 @@ from evaldeco.collect.collection import Collected, collect
 from evaldeco.config import Project
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
+from evaldeco.execute.backend import Backend
+from evaldeco.execute.local import LocalExecutor
 from evaldeco.provenance.git import git_state
-from evaldeco.records.runs import LoadError, Run, Selection
+from evaldeco.records.runs import GitState, LoadError, Run, Selection
+from evaldeco.records.source import RunData
 from evaldeco.session.filters import failed_rows
-from evaldeco.session.reuse import Resumption, rescoring_plans
-from evaldeco.session.session import RunRequest
+from evaldeco.session.sources.base import JobSource
+from evaldeco.session.sources.fresh import Fresh
+from evaldeco.session.sources.rescored import Rescored, rescoring_plans
+from evaldeco.session.sources.resumed import Resumed
 from evaldeco.store.cache import ResultFiles
 from evaldeco.store.history import History
-from evaldeco.store.refs import resolve, resolve_for_next_run, resolve_stored
+from evaldeco.store.refs import resolve, resolve_stored
+
+if TYPE_CHECKING:
+    from evaldeco.session.sources.stopping_early import StoppingEarly
+
+
+class RunRequest(Struct, frozen=True):
+    collected: Collected
+    database: Path | None
+    """Where the run is stored. With None, it is not."""
+    selection: Selection
+    source: JobSource
+    note: str | None = None
+    git: GitState | None = None
+    cache: ResultFiles | None = None
+    against: RunData | None = None
+    gate: Gate = "threshold"
+    early_stop: "StoppingEarly | None" = None
+    """The part of `source` that stops early, for the report to ask what it saved."""
+    backend: Backend = LocalExecutor
+    keep_rows: bool = False
 
 
 def run_request(
@@ -40,9 +67,10 @@ def run_request(
         collected,
         project.database,
         selection,
+        Fresh(selection, only_ids),
+        gate=project.gate,
         git=git_state(project.root),
         cache=ResultFiles(project.database) if use_cache else None,
-        only_ids=only_ids,
     )
 
 
@@ -52,12 +80,12 @@ def resume_request(
     run = _ended(history, ref)
     selection = replace(run.selection, options=run.selection.options | flags.options)
     request = run_request(project, history, selection, use_cache)
-    resumption = Resumption(history, run)
+    source = Resumed(request.source, history, run)
     if not force:
-        resumption.refuse_changed_tasks(request.collected.plans)
+        source.refuse_changed_tasks(request.collected.plans)
     note = None if run.status == "complete" and not _has_errors(run) else run.note
     return replace(
-        request, collected=_noting_gone(request.collected, run), resume=resumption, note=note
+        request, collected=_noting_gone(request.collected, run), source=source, note=note
     )
 
 
@@ -80,21 +108,21 @@ def rescore_request(
         collected=collected,
         selection=run.selection,
         git=run.git,
-        rescore=history.data(run),
+        source=Rescored(history.data(run)),
     )
 
 
-def gated(
-    request: RunRequest, history: History, ref: str, gate: Gate, early_stop_seed: int | None
-) -> RunRequest:
-    baseline = resolve_for_next_run(history, ref)
+def gated(request: RunRequest, baseline: RunData, early_stop_seed: int | None = None) -> RunRequest:
+    """Return the request of a run that is to be compared with this baseline."""
     refuse_if_unfit_as_baseline(baseline.run)
-    if early_stop_seed is None:
-        return replace(request, against=baseline)
-    from evaldeco.session.early_stop import EarlyStop
+    request = replace(request, against=baseline)
+    if early_stop_seed is not None:
+        from evaldeco.session.sources.stopping_early import StoppingEarly
 
-    early_stop = EarlyStop(baseline, request.collected.plans, gate, early_stop_seed)
-    return replace(request, against=baseline, early_stop=early_stop)
+        plans = request.collected.plans
+        source = StoppingEarly(request.source, baseline, plans, request.gate, early_stop_seed)
+        request = replace(request, source=source, early_stop=source)
+    return request
 
 
 def _ended(history: History, ref: str) -> Run:

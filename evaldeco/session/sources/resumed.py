@@ -1,11 +1,10 @@
-"""Earlier runs' work, carried into a new run by `--resume` and `rescore`."""
+"""`--resume`: an earlier run's finished work, carried over, and jobs for the rest."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from evaldeco.collect.plan import Plan
-from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.backend import Sink
 from evaldeco.execute.rows import LiveRow
@@ -13,24 +12,33 @@ from evaldeco.execute.trial import Job
 from evaldeco.provenance.opened_files import content_hash
 from evaldeco.records.restoring import Unrestorable, recalled
 from evaldeco.records.rows import RowResult, Trial, same_input
-from evaldeco.records.runs import Run
+from evaldeco.records.runs import Origin, Run
+from evaldeco.session.sources.base import JobSource, Wrapper
 from evaldeco.store.history import History, StoredRun
 
 
-class Resumption:
-    def __init__(self, history: History, run: Run) -> None:
-        self.run = run
-        self._sources = [history.data(run)]
+class Resumed(Wrapper):
+    def __init__(self, inner: JobSource, history: History, run: Run) -> None:
+        super().__init__(inner)
+        self._run = run
+        self._earlier_runs = [history.data(run)]
         # A resumed run that was itself cut short may not have carried everything over.
         earlier: Run | None = run
         while earlier and earlier.origin and (earlier.status != "complete" or earlier.load_errors):
             if earlier := history.by_id(earlier.origin.run_id):
-                self._sources.append(history.data(earlier))
+                self._earlier_runs.append(history.data(earlier))
+
+    def annotate(self, run: Run) -> Run:
+        return replace(
+            super().annotate(run),
+            origin=Origin("resume", self._run.run_id),
+            task_files=self._run.task_files | run.task_files,
+        )
 
     def refuse_changed_tasks(self, plans: Sequence[Plan]) -> None:
         for plan in plans:
             # The newest run that has the eval: an older one's difference was forced through.
-            run = next((each.run for each in self._sources if each.run.eval(plan.name)), None)
+            run = next((each.run for each in self._earlier_runs if each.run.eval(plan.name)), None)
             if run and (what := _what_changed(plan, run)):
                 raise EvaldecoError(
                     f"{plan.case.place}: {what} has changed since run {run.label}, so resuming "
@@ -38,13 +46,14 @@ class Resumption:
                 )
 
     def jobs(self, plan: Plan, rows: Iterator[LiveRow], sink: Sink) -> Iterator[Job]:
-        """What is left to do. Trials that need nothing more go straight to the sink."""
-        sources = [_EarlierEval(each, plan) for each in self._sources if each.run.eval(plan.name)]
+        earlier_evals = [
+            _EarlierEval(each, plan) for each in self._earlier_runs if each.run.eval(plan.name)
+        ]
         for row in rows:
             found: dict[int, tuple[Trial, bool]] = {}
-            for source in sources:
+            for earlier in earlier_evals:
                 if len(found) < plan.settings.trials:
-                    found = source.trials_of(row.result) | found
+                    found = earlier.trials_of(row.result) | found
             for number in range(plan.settings.trials):
                 trial, is_whole = found.get(number, (None, False))
                 if trial and is_whole:
@@ -80,7 +89,7 @@ class _EarlierEval:
         self._unchanged = {s.name for s in today if (s.name, s.fingerprint) in then}
 
     def trials_of(self, row: RowResult) -> dict[int, tuple[Trial, bool]]:
-        """By number: a trial with the scores that still hold, and whether those are all."""
+        """Return, by number, each trial with the scores that still hold, and if those are all."""
         stored = [(each, False) for each in self._unscored.get(row.id, ())]
         if row.id in self._positions:
             stored.append((self._source.result(self._name, self._positions[row.id]), True))
@@ -94,43 +103,12 @@ class _EarlierEval:
                     valid = self._unchanged - (trial.scorer_errors or {}).keys()
                     valid = valid if same_labels else set()
                     is_whole = ended and len(valid) == self._scorer_count
-                    found[trial.number] = _keeping(trial, valid), is_whole
+                    found[trial.number] = reused(trial, valid), is_whole
         return found
 
 
-def rescoring_plans(plans: Sequence[Plan], run: Run) -> list[Plan]:
-    """Today's scorers, under the task and trials that made the stored outputs."""
-    then = {record.name: record.definition for record in run.evals}
-    return [
-        replace(
-            plan,
-            definition=replace(
-                plan.definition, task_fingerprint=old.task_fingerprint, trials=old.trials
-            ),
-        )
-        for plan in plans
-        if (old := then.get(plan.name))
-    ]
-
-
-def rescoring_jobs(source: StoredRun, plan: Plan, sink: Sink) -> Iterator[Job]:
-    for stored in source.results(plan.name):
-        row = LiveRow(
-            recalled(stored.input, plan.classes, "input"),
-            recalled(stored.expected, plan.classes, "expected") if stored.expected else MISSING,
-            recalled(stored.metadata, plan.classes, "metadata"),
-            replace(stored, trials=[]),
-        )
-        for trial in stored.trials:
-            job = Job(row, trial.number, _keeping(trial, set()))
-            if job.trial and trial.error:
-                job.trial.scores = plan.crash_scores()
-                sink.finished(job, job.trial)
-            else:
-                yield job
-
-
-def _keeping(trial: Trial, scorers: set[str]) -> Trial:
+def reused(trial: Trial, scorers: set[str]) -> Trial:
+    """Return a copy of an earlier trial that keeps only these scorers' results."""
     metadata = {name: raw for name, raw in (trial.scorer_metadata or {}).items() if name in scorers}
     return replace(
         trial,

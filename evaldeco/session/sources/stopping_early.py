@@ -2,17 +2,23 @@
 
 import random
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
 
 from evaldeco.analysis.compare import movement, paired_scores
 from evaldeco.analysis.grading import decode_scores
 from evaldeco.analysis.sequential import STOP_ALPHA, RegressionMonitor
+from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
+from evaldeco.datasets.records import Wait
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
-from evaldeco.execute.rows import LiveRow
 from evaldeco.records.rows import RowResult, RowScores
+from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
+from evaldeco.session.sources.base import JobSource, Rows, Wrapper
 
 # Rows start only so far ahead of the test, or quick ones would outrun it and save nothing. The
 # lead grows as the run goes on, so that a slow row does not hold up a run that will not stop.
@@ -20,8 +26,22 @@ LEAD_IN_CONCURRENCIES = 2
 LEAD_IN_ROWS_TESTED = 0.2
 
 
-class EarlyStop:
-    def __init__(self, baseline: RunData, plans: Sequence[Plan], gate: Gate, seed: int) -> None:
+@dataclass
+class _Queue:
+    """One eval's rows, in the order in which they are tested."""
+
+    before: dict[str, RowScores]
+    ids: list[str]
+    tested: int = 0
+    waiting: dict[str, RowResult] = field(default_factory=dict)
+    """The rows of which a trial has ended, and which are not tested yet."""
+
+
+class StoppingEarly(Wrapper):
+    def __init__(
+        self, inner: JobSource, baseline: RunData, plans: Sequence[Plan], gate: Gate, seed: int
+    ) -> None:
+        super().__init__(inner)
         self.certain: tuple[str, str] | None = None
         """The eval and scorer that regressed."""
         self._baseline, self._seed = baseline, seed
@@ -43,53 +63,57 @@ class EarlyStop:
             if (record := baseline.run.eval(plan.name))
         }
         self._changed = threading.Condition()
-        # Of the eval being run:
-        self._before: dict[str, RowScores] = {}
-        self._order: list[str] = []
-        self._ended: dict[str, RowResult] = {}
-        self._tested = 0
-        self._stop: Callable[[], None] = lambda: None
+        self._queues: dict[str, _Queue] = {}
 
     @property
     def calls_saved(self) -> int:
         return sum(self._calls_left.values())
 
-    def order(
-        self, plan: Plan, rows: Iterator[LiveRow], stop: Callable[[], None]
-    ) -> Iterator[LiveRow]:
-        shuffled = sorted(rows, key=lambda row: row.result.id)
+    @property
+    def is_settled(self) -> bool:
+        return self.certain is not None
+
+    def annotate(self, run: Run) -> Run:
+        run = super().annotate(run)
+        if not (self.certain and self.calls_saved):
+            return run
+        return replace(run, partial=", ".join(filter(None, [run.partial, "stopped early"])))
+
+    def rows(self, plan: Plan, wait: Wait) -> Rows:
+        shuffled = sorted(super().rows(plan, wait), key=lambda row: row.result.id)
         random.Random(self._seed).shuffle(shuffled)
-        self._before = {row.id: row for row in self._baseline.row_scores(plan.name)}
-        self._order = [row.result.id for row in shuffled]
-        self._ended, self._tested, self._stop = {}, 0, stop
+        before = {row.id: row for row in self._baseline.row_scores(plan.name)}
+        queue = self._queues[plan.name] = _Queue(before, [row.result.id for row in shuffled])
         self._calls_left[plan.name] = len(shuffled) * plan.settings.trials
         lead = max(LEAD_IN_CONCURRENCIES * plan.settings.concurrency // plan.settings.trials, 2)
         for index, row in enumerate(shuffled):
             with self._changed:
-                while not self.certain and index - self._tested >= max(
-                    lead, LEAD_IN_ROWS_TESTED * self._tested
+                while not self.certain and index - queue.tested >= max(
+                    lead, LEAD_IN_ROWS_TESTED * queue.tested
                 ):
                     self._changed.wait()
             if self.certain:
                 return
             yield row
 
-    def observe(self, plan: Plan, row: RowResult) -> None:
-        """Called after each trial. The test takes rows in their seeded order, never as they end,
-        since the rows that end first may be the ones that fail."""
+    def hear(self, plan: Plan, rows: Sequence[GradedRow]) -> None:
+        """Test rows in their seeded order, since those that end first may be those that fail."""
+        super().hear(plan, rows)
+        queue = self._queues[plan.name]
         with self._changed:
-            self._calls_left[plan.name] -= 1
-            if len(row.trials) == plan.settings.trials:
-                self._ended[row.id] = row
-            while not self.certain and self._tested < len(self._order):
-                if (next_row := self._ended.pop(self._order[self._tested], None)) is None:
+            for row, _, _ in rows:
+                known = len(queue.waiting[row.id].trials) if row.id in queue.waiting else 0
+                self._calls_left[plan.name] -= len(row.trials) - known
+                queue.waiting[row.id] = row
+            while not self.certain and queue.tested < len(queue.ids):
+                first = queue.waiting.get(queue.ids[queue.tested])
+                if first is None or len(first.trials) < plan.settings.trials:
                     break
-                self._tested += 1
-                self._test(plan, next_row)
+                queue.tested += 1
+                self._test(plan, queue.before.get(first.id), queue.waiting.pop(first.id))
             self._changed.notify()
 
-    def _test(self, plan: Plan, row: RowResult) -> None:
-        before = self._before.get(row.id)
+    def _test(self, plan: Plan, before: RowScores | None, row: RowResult) -> None:
         if before is None or before.digest != row.digest:
             return
         old, new = decode_scores(before.scores), [trial.scores for trial in row.trials]
@@ -98,4 +122,3 @@ class EarlyStop:
             pair = paired_scores(scorer.name, old, new)
             if monitor and all(pair) and monitor.observe(movement(pair)):
                 self.certain = plan.name, scorer.name
-                self._stop()

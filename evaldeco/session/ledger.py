@@ -1,0 +1,51 @@
+"""The one place where an eval's trials become rows, and its rows become totals."""
+
+from collections import deque
+
+from msgspec.structs import replace
+
+from evaldeco.analysis.tally import GradedRow, Tally
+from evaldeco.collect.plan import Plan
+from evaldeco.records.rows import RowResult, Trial
+from evaldeco.records.runs import EvalRecord
+
+
+class EvalLedger:
+    """Any thread may add to `arrived`. Only the recorder's thread does the rest."""
+
+    def __init__(self, plan: Plan, keep_rows: bool) -> None:
+        self.plan = plan
+        self.arrived: deque[tuple[RowResult, Trial]] = deque()
+        """Each trial that has ended, with its row as the dataset gave it."""
+        self.kept: dict[int, RowResult] = {}
+        self._keep_rows = keep_rows
+        self._unfinished: dict[int, RowResult] = {}
+        self._tally = Tally(plan.definition.scorers)
+        self.record = EvalRecord(plan.definition, self._tally.totals())
+
+    def settle(self) -> list[GradedRow]:
+        """Put the trials that have arrived into their rows, and return the rows that changed."""
+        arrived = [self.arrived.popleft() for _ in range(len(self.arrived))]
+        if self.plan.definition.trials == 1:
+            for row, trial in arrived:
+                row.trials.append(trial)
+            rows = [row for row, _ in arrived]
+        else:
+            rows = self._grown_rows(arrived)
+        if self._keep_rows:
+            self.kept |= {row.position: row for row in rows}
+        graded = self._tally.add(rows)
+        self.record = EvalRecord(self.plan.definition, self._tally.totals())
+        return graded
+
+    def _grown_rows(self, arrived: list[tuple[RowResult, Trial]]) -> list[RowResult]:
+        """A row is stored and counted from its first trial on, so that a kill loses nothing."""
+        positions = {row.position for row, _ in arrived} & self._unfinished.keys()
+        rows = {position: self._unfinished.pop(position) for position in positions}
+        self._tally.add(list(rows.values()), weight=-1)
+        for row, trial in arrived:
+            trials = [*rows.get(row.position, row).trials, trial]
+            rows[row.position] = replace(row, trials=sorted(trials, key=lambda each: each.number))
+        needed = self.plan.definition.trials
+        self._unfinished |= {at: row for at, row in rows.items() if len(row.trials) < needed}
+        return list(rows.values())

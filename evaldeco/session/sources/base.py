@@ -1,0 +1,74 @@
+"""The one interface through which a session learns what to run."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterator, Sequence
+
+from evaldeco.analysis.tally import GradedRow
+from evaldeco.collect.plan import Plan
+from evaldeco.datasets.records import Wait, awaited
+from evaldeco.execute.backend import Sink
+from evaldeco.execute.rows import LiveRow
+from evaldeco.execute.trial import Job
+from evaldeco.records.runs import Run
+
+Rows = Generator[LiveRow, None, None]
+
+
+def waiting_on(loop: asyncio.AbstractEventLoop) -> Wait:
+    """Return the way for another thread to read an async dataset, which runs on this loop."""
+    return lambda awaitable: asyncio.run_coroutine_threadsafe(awaited(awaitable), loop).result()
+
+
+class JobSource(ABC):
+    """A source chooses a run's rows and trials, and hears what became of them."""
+
+    @abstractmethod
+    def rows(self, plan: Plan, wait: Wait) -> Rows:
+        """Yield the eval's rows. This runs on the feed's thread, so it may block."""
+
+    @abstractmethod
+    def jobs(self, plan: Plan, rows: Iterator[LiveRow], sink: Sink) -> Iterator[Job]:
+        """Yield the trials to run. One that needs no call goes straight to the sink."""
+
+    @abstractmethod
+    def row_count(self, plan: Plan) -> int | None:
+        """Return how many rows the eval has, if that can be known yet."""
+
+    @abstractmethod
+    def annotate(self, run: Run) -> Run:
+        """Return the run with what this source knows of it. It is asked at the start and end."""
+
+    def hear(self, plan: Plan, rows: Sequence[GradedRow]) -> None:  # noqa: B027
+        """Hear of rows on the recorder's thread, each time that more of their trials end."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Say whether the trials that have not started are no longer needed."""
+        return False
+
+
+class Wrapper(JobSource):
+    """A source that changes some of another source's choices, and passes the rest on."""
+
+    def __init__(self, inner: JobSource) -> None:
+        self._inner = inner
+
+    def rows(self, plan: Plan, wait: Wait) -> Rows:
+        return self._inner.rows(plan, wait)
+
+    def jobs(self, plan: Plan, rows: Iterator[LiveRow], sink: Sink) -> Iterator[Job]:
+        return self._inner.jobs(plan, rows, sink)
+
+    def row_count(self, plan: Plan) -> int | None:
+        return self._inner.row_count(plan)
+
+    def annotate(self, run: Run) -> Run:
+        return self._inner.annotate(run)
+
+    def hear(self, plan: Plan, rows: Sequence[GradedRow]) -> None:
+        self._inner.hear(plan, rows)
+
+    @property
+    def is_settled(self) -> bool:
+        return self._inner.is_settled
