@@ -7,6 +7,7 @@ from contextlib import suppress
 from inspect import Parameter
 from typing import Any, ForwardRef, get_args
 
+from evaldeco.dsl.signatures import declared_signature
 from evaldeco.errors import EvaldecoError, suggest
 
 VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
@@ -21,7 +22,7 @@ def is_async(function: Any) -> bool:
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
     """Return the signature, with each annotation resolved if it can be, or else left as text."""
     try:
-        signature = _declared_signature(function)
+        signature = declared_signature(function)
     except ValueError:  # Some builtins have none.
         return inspect.Signature([Parameter("input", Parameter.POSITIONAL_ONLY)])
     inner = inspect.unwrap(getattr(function, "func", function))
@@ -41,15 +42,6 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
         ],
         return_annotation=resolved(signature.return_annotation),
     )
-
-
-def _declared_signature(function: Callable[..., Any]) -> inspect.Signature:
-    if sys.version_info >= (3, 14):
-        from annotationlib import Format
-
-        # The default format raises NameError for a name imported only under TYPE_CHECKING.
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    return inspect.signature(function)
 
 
 class BoundTask:

@@ -8,7 +8,8 @@ from importlib import import_module, util
 from pathlib import Path
 from types import ModuleType
 
-from evaldeco.collect.bytecode import FreshLoader, keep_imports_fresh
+from evaldeco.collect.bytecode import keep_imports_fresh
+from evaldeco.collect.child_imports import share_with_children, spec_of
 from evaldeco.collect.discovery import EVAL_SUFFIX
 from evaldeco.errors import EvaldecoError, short_path
 
@@ -112,12 +113,12 @@ class Importer:
         return folder
 
     def _execute(self, name: str, file: Path) -> None:
-        loader = FreshLoader(name, str(file))
-        spec = util.spec_from_file_location(name, file, loader=loader)
-        assert spec is not None
+        spec = spec_of(name, str(file))
+        assert spec.loader is not None
+        share_with_children(name, str(file))
         module = sys.modules[name] = util.module_from_spec(spec)
         try:
-            loader.exec_module(module)
+            spec.loader.exec_module(module)
         except BaseException:
             del sys.modules[name]
             raise

@@ -13,6 +13,8 @@ from evaldeco.datasets.replay import first_use, is_one_shot, replay
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.errors import EvaldecoError
 
+_OLDEST_HYPOTHESIS = (6, 134)
+
 
 def open_records(
     dataset: Dataset, parameters: Mapping[str, inspect.Parameter], wait: Wait, resources: ExitStack
@@ -71,6 +73,7 @@ def _open(dataset: Dataset, wanted: Wanted, wait: Wait, resources: ExitStack) ->
     if (rows := _frame_rows(source, library)) is not None:
         return Records(enumerate(rows, 1), locate, "frame")
     if library == "hypothesis":
+        _refuse_old_hypothesis(dataset)
         from evaldeco.datasets.strategies import draw_rows
 
         rows = draw_rows(source, options.get("n", 100), options.get("seed", 0), dataset.place)
@@ -113,3 +116,14 @@ def _pandas_rows(frame: Any, batch: int = 10_000) -> Iterator[Any]:
     for start in range(0, len(frame), batch):
         part = frame.iloc[start : start + batch]
         yield from part.astype(object).where(part.notna(), None).to_dict("records")
+
+
+def _refuse_old_hypothesis(dataset: Dataset) -> None:
+    import hypothesis
+
+    if hypothesis.__version_info__ < _OLDEST_HYPOTHESIS:
+        needed = ".".join(map(str, _OLDEST_HYPOTHESIS))
+        raise EvaldecoError(
+            f"{dataset.place}: drawing rows needs Hypothesis {needed} or newer, and this is "
+            f"{hypothesis.__version__}. Upgrade it: pip install 'hypothesis>={needed}'."
+        )

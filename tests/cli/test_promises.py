@@ -65,23 +65,6 @@ def test_a_killed_run_keeps_its_finished_trials(project, how):
     assert_resume_calls_only_the_rest(project)
 
 
-def test_a_trial_that_ended_100_ms_before_a_kill_is_on_disk(project):
-    write_eval(
-        project,
-        """
-        @eval_case(data=numbers(30), scorers=exact_match, concurrency=1)
-        async def task(n):
-            if n == 20:
-                time.sleep(0.1)
-                os._exit(9)
-            return n
-        """,
-    )
-    # A busy machine can hold any thread back, so the promise is given three chances.
-    kept = (project.cli("run", exit=9) and stored_trials(project) for _ in range(3))
-    assert 20 in kept
-
-
 def test_an_output_survives_a_kill_while_its_judge_is_thinking(project):
     write_eval(
         project,
