@@ -9,6 +9,27 @@ from evaldeco.dsl.scope import TrialScope, current_scope, first_use
 
 
 @dataclass(frozen=True)
+class ToolCall:
+    """A model's request that a tool be run."""
+
+    name: str
+    arguments: Any = None
+    """The arguments as data, or their text where it is not JSON."""
+
+
+@dataclass(frozen=True)
+class Message:
+    """One message of a conversation, in the same form for every vendor."""
+
+    role: str
+    """One of "system", "user", "assistant" and "tool"."""
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool: str | None = None
+    """The name of the tool whose result this is."""
+
+
+@dataclass(frozen=True)
 class Usage:
     """One model call. `input_tokens` includes the cached ones."""
 
@@ -21,6 +42,13 @@ class Usage:
     cache_write_tokens: int = 0
     tokens_known: bool = True
     """False where the server reported no usage, so the counts of 0 say nothing."""
+    replayed: bool = False
+    """The reply came from an earlier run, so this run did not pay `cost`."""
+    # The rest is known only of a call that was captured at the HTTP client.
+    duration_ms: float | None = None
+    settings: dict[str, Any] = field(default_factory=dict, hash=False)
+    messages: tuple[Message, ...] = field(default=(), hash=False)
+    reply: Message | None = field(default=None, hash=False)
 
 
 @dataclass(frozen=True)
@@ -43,8 +71,13 @@ class Trace:
     spans: list[Span] = field(default_factory=list)
     """The task's spans, in the order they were opened."""
 
+    @property
+    def tool_calls(self) -> list[ToolCall]:
+        """Return the tools that the model asked for in the task's captured calls, in order."""
+        return [tool for call in self.usage if call.reply for tool in call.reply.tool_calls]
+
     def logged(self, name: str) -> list[Any]:
-        """Every value that `log` was given under this name, in order."""
+        """Return every value that `log` was given under this name, in order."""
         return [entry[name] for entry in self.logs if name in entry]
 
 
@@ -55,6 +88,14 @@ def trace_of(scope: TrialScope) -> Trace:
     return scope.trace
 
 
+def settled_trace(scope: TrialScope) -> Trace:
+    """Return the trial's trace, with the model calls seen so far counted and priced."""
+    for counter in (scope.task_calls, scope.judge_calls):
+        if counter:
+            counter.settle()
+    return trace_of(scope)
+
+
 def log(**fields: Any) -> None:
     """Attach one entry to the current trial."""
     if scope := current_scope.get():
@@ -62,7 +103,7 @@ def log(**fields: Any) -> None:
 
 
 def _as_it_is_now(value: Any) -> Any:
-    """An agent logs its list of messages, and then goes on appending to it."""
+    """Copy a container, since an agent logs its list of messages and goes on appending to it."""
     if isinstance(value, list | dict | set):
         with suppress(Exception):  # it holds a lock or a connection: logging must not fail
             return deepcopy(value)

@@ -6,7 +6,8 @@ import msgspec
 from msgspec import Raw
 
 from evaldeco.dsl.scope import TrialScope
-from evaldeco.dsl.trace import Trace, Usage
+from evaldeco.dsl.trace import Trace, Usage, settled_trace
+from evaldeco.records.model_calls import restore_calls, store_calls
 from evaldeco.records.restoring import Classes, Unrestorable, recalled
 from evaldeco.records.rows import ABSENT, Spend, Trial
 from evaldeco.records.values import dump
@@ -15,11 +16,14 @@ from evaldeco.records.values import dump
 def record_trace(trial: Trial, scope: TrialScope) -> None:
     """Copy the logs, model calls and cache hits that the scope has gathered into the trial."""
     trial.cache_hits = scope.cache_hits
-    if trace := scope.trace:
+    if scope.trace:
+        trace = settled_trace(scope)
         # Entry by entry, so that a huge one becomes an excerpt and the trace keeps its shape.
         parts = {
-            name: [Raw(dump(each if name == "logs" else vars(each))) for each in list(entries)]
-            for name, entries in vars(trace).items()
+            "logs": [Raw(dump(entry)) for entry in list(trace.logs)],
+            "usage": store_calls(trace.usage),
+            "judge_usage": store_calls(trace.judge_usage),
+            "spans": [Raw(dump(vars(span))) for span in list(trace.spans)],
         }
         trial.trace = Raw(msgspec.json.encode(parts)) if any(parts.values()) else ABSENT
         trial.task_spend, trial.judge_spend = _spend(trace.usage), _spend(trace.judge_usage)
@@ -32,8 +36,12 @@ def resume_trace(trial: Trial, scope: TrialScope, classes: Classes) -> Trace | U
     stored = recalled(trial.trace, classes, "trace")
     if isinstance(stored, Unrestorable):
         return stored
-    trace = msgspec.convert(stored, Trace)
-    scope.trace = trace if trial.scores else replace(trace, judge_usage=[])
+    task_calls, judge_calls = stored.pop("usage", []), stored.pop("judge_usage", [])
+    scope.trace = replace(
+        msgspec.convert(stored, Trace),
+        usage=restore_calls(task_calls),
+        judge_usage=restore_calls(judge_calls) if trial.scores else [],
+    )
     return scope.trace
 
 

@@ -17,7 +17,7 @@ from evaldeco.datasets.records import awaited
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scope import TrialScope
 from evaldeco.dsl.scorer import ScorerError, Skipped
-from evaldeco.dsl.trace import Trace, trace_of
+from evaldeco.dsl.trace import Trace, settled_trace
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.retrying import Pacer, TakeTurn, retry_delay
 from evaldeco.execute.rows import LiveRow
@@ -103,6 +103,8 @@ class TrialRunner:
                 else:
                     _record_error(trial, scorer, error)
                 break
+        if scope.judge_calls:
+            yield from _load_prices()
         if (scope.trace or scope.cache_hits) and not isinstance(trace, Unrestorable):
             record_trace(trial, scope)
         return trial
@@ -140,6 +142,8 @@ class TrialRunner:
         else:
             zeros = self._plan.crash_scores()
             trial = Trial(NULL, duration_ms, zeros, job.number, _failure(error), attempts=attempt)
+        if scope.task_calls:
+            yield from _load_prices()
         if scope.trace or scope.cache_hits:
             record_trace(trial, scope)
         return output, trial
@@ -154,7 +158,7 @@ def _scorer_keywords(
         if name == "output":
             value = output
         elif name == "trace":
-            value = trace or trace_of(scope)
+            value = trace or settled_trace(scope)
         else:
             value = getattr(row, name)
         if type(value) in IMMUTABLE or type(value) is Trace:
@@ -190,6 +194,14 @@ def _record_metadata(trial: Trial, scorer: BoundScorer, metadata: Any) -> None:
 
 def _failure(error: BaseException | Failure) -> Failure:
     return error if isinstance(error, Failure) else failure_from(error)
+
+
+def _load_prices() -> Generator[Call, CallResult, None]:
+    """Have a thread load the price list, since on the event loop it would delay other trials."""
+    from evaldeco.tracing import prices
+
+    if not prices.are_loaded():
+        yield Call(prices.load, (), {}, False, None)
 
 
 def _sleep(seconds: float) -> Call:

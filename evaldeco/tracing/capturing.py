@@ -4,6 +4,7 @@ import functools
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 from evaldeco.dsl.scope import TrialScope, current_scope
@@ -18,7 +19,7 @@ _runs: list[Patches] = []
 
 @contextmanager
 def capturing() -> Iterator[None]:
-    """Follow trials into threads and pools, and record their spans. Runs may overlap."""
+    """Follow trials into threads, and record their spans and model calls. Runs may overlap."""
     with _lock:
         _runs.append(_runs[0] if _runs else Patches(_HOOKS))
     try:
@@ -55,7 +56,7 @@ def _starting_in_scope(start: Function) -> Function:
 
 
 def _submitting_in_scope(submit: Function) -> Function:
-    """A pool outlives a trial, so the scope goes with each job and never with a worker."""
+    """Send the scope with each job and never with a worker, since a pool outlives a trial."""
 
     @functools.wraps(submit)
     def wrapper(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -113,10 +114,19 @@ def _record_spans(module: Any, patches: Patches) -> None:
     patches.wrap(module.Tracer, "start_span", recording)
 
 
+def _watch_client(name: str) -> Hook:
+    """Return a hook that loads the code for an HTTP client only if the app loads that client."""
+    return lambda module, patches: import_module(f"evaldeco.tracing.{name}").watch(module, patches)
+
+
 _HOOKS: dict[str, Hook] = {
     "threading": _follow_threads,
     "concurrent.futures.thread": _follow_executors,
     "multiprocessing.pool": _follow_pools,
     "opentelemetry.trace": _trace_without_a_provider,
     "opentelemetry.sdk.trace": _record_spans,
+    "httpx": _watch_client("httpx_capture"),
+    "httpx2": _watch_client("httpx_capture"),
+    "aiohttp": _watch_client("aiohttp_capture"),
+    "urllib3.connectionpool": _watch_client("urllib3_capture"),
 }

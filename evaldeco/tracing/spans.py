@@ -1,4 +1,4 @@
-"""OpenTelemetry spans as a trial's `Span`s and model calls. Loaded once the app loads the SDK."""
+"""Record OpenTelemetry spans in a trial's trace. This is loaded once the app loads the SDK."""
 
 import copy
 import functools
@@ -12,12 +12,14 @@ from opentelemetry.sdk.trace.sampling import Decision, StaticSampler
 from opentelemetry.trace import StatusCode, get_current_span
 
 from evaldeco.dsl.scope import TrialScope, current_scope, first_use
-from evaldeco.dsl.trace import Span, Usage, trace_of
+from evaldeco.dsl.trace import Span, trace_of
 from evaldeco.records.redaction import Redactor
-from evaldeco.tracing.calls import CallCounter, SpanNode, counter_of
+from evaldeco.tracing.calls import CallCounter, counter_of
+from evaldeco.tracing.sightings import Sighting, SpanNode
+from evaldeco.tracing.tokens import read_span
 
 UNFINISHED = "still open when the trial ended"
-_MODEL_OPERATIONS = {"chat", "text_completion", "generate_content", "embeddings"}
+_MODEL_SPANS = ("chat", "text_completion", "generate_content", "embeddings", "LLM", "EMBEDDING")
 _RECORD_ONLY = StaticSampler(Decision.RECORD_ONLY)
 
 
@@ -105,38 +107,8 @@ class SpanCollector(SpanProcessor):
 
 
 def _count(attributes: Mapping[str, Any], node: SpanNode, counter: CallCounter) -> None:
-    usage = _usage_in(attributes)
-    if usage is None:
-        return
-    # An agent's span sums the calls inside it, and two instrumentations may wrap one call.
-    is_own_call = not node.inside or (
-        attributes.get("gen_ai.operation.name") in _MODEL_OPERATIONS
-        and usage.output_tokens != sum(each.output_tokens for each in node.inside)
-    )
-    if is_own_call:
-        counter.add(usage, attributes.get("gen_ai.response.id"), node.parent, from_span=True)
-    else:
-        counter.add_echo(usage, node)
-
-
-def _usage_in(attributes: Mapping[str, Any]) -> Usage | None:
-    def count(*names: str) -> int | None:
-        values = (str(attributes.get(f"gen_ai.usage.{name}")).removesuffix(".0") for name in names)
-        return next((int(value) for value in values if value.isdecimal()), None)
-
-    prompt = count("input_tokens", "prompt_tokens")
-    completion = count("output_tokens", "completion_tokens")
-    if prompt is None and completion is None:
-        return None
-    read = count("cache_read.input_tokens", "cache_read_input_tokens") or 0
-    written = count("cache_creation.input_tokens", "cache_creation_input_tokens") or 0
-    if read + written > (prompt or 0):  # against the convention, the cache was counted apart
-        prompt = (prompt or 0) + read + written
-    model = attributes.get("gen_ai.response.model") or attributes.get("gen_ai.request.model")
-    return Usage(
-        str(model) if model else None,
-        prompt or 0,
-        completion or 0,
-        read,
-        cache_write_tokens=written,
-    )
+    """Add a span that has token counts to the evidence of the trial's model calls."""
+    reading = read_span(attributes)
+    if reading.tokens:
+        kind = attributes.get("gen_ai.operation.name") or attributes.get("openinference.span.kind")
+        counter.add(Sighting("span", reading, node, is_model_span=kind in _MODEL_SPANS))

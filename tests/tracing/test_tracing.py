@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_OFF
 
 from evaldeco import EvaldecoError, log, record_usage
 from evaldeco.dsl.scope import TrialScope, current_scope
-from evaldeco.dsl.trace import trace_of
+from evaldeco.dsl.trace import settled_trace, trace_of
 from evaldeco.tracing.capturing import capturing
 
 tracer = TracerProvider(shutdown_on_exit=False).get_tracer("app")
@@ -29,6 +29,7 @@ def trial():
             yield trace_of(scope)
     finally:
         current_scope.reset(token)
+        settled_trace(scope)
 
 
 def model_span(input, output, operation="chat", **more):

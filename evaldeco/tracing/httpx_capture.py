@@ -1,0 +1,97 @@
+"""Capture model calls made through httpx or httpx2, which share an interface."""
+
+import functools
+from collections.abc import AsyncIterator, Callable, Iterator
+from typing import Any
+
+from evaldeco.tracing.exchanges import Exchange, exchange_for, is_watching
+from evaldeco.tracing.patching import Patches
+
+
+def watch(httpx: Any, patches: Patches) -> None:
+    """Put a watcher in front of every client's transport, behind its hooks and authentication."""
+
+    class WatchedStream(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
+        def __init__(self, stream: Any, exchange: Exchange) -> None:
+            self._stream, self._exchange = stream, exchange
+
+        def __iter__(self) -> Iterator[bytes]:
+            for chunk in self._stream:
+                self._exchange.receive(chunk)
+                yield chunk
+
+        def __aiter__(self) -> AsyncIterator[bytes]:
+            return _WatchedChunks(aiter(self._stream), self._exchange)
+
+        def close(self) -> None:
+            self._stream.close()
+
+        async def aclose(self) -> None:
+            await self._stream.aclose()
+
+    class WatchedTransport:
+        def __init__(self, transport: Any) -> None:
+            self._transport = transport
+
+        def __getattr__(self, name: str) -> Any:
+            return getattr(self._transport, name)
+
+        def handle_request(self, request: Any) -> Any:
+            if not (exchange := exchange_of(request)):
+                return self._transport.handle_request(request)
+            with exchange:
+                return watched(self._transport.handle_request(request), exchange)
+
+        async def handle_async_request(self, request: Any) -> Any:
+            if not (exchange := exchange_of(request)):
+                return await self._transport.handle_async_request(request)
+            with exchange:
+                return watched(await self._transport.handle_async_request(request), exchange)
+
+    def exchange_of(request: Any) -> Exchange | None:
+        if not isinstance(request.stream, httpx.ByteStream):  # An upload can be read only once.
+            return None
+        return exchange_for(request.method, str(request.url), request.headers, request.read())
+
+    def watched(response: Any, exchange: Exchange) -> Any:
+        if not exchange.accept(response.status_code):
+            return response
+        if response.is_stream_consumed:
+            exchange.receive(response.content)
+            return response
+        if encoding := response.headers.get("content-encoding"):
+            exchange.decode = functools.partial(decoded, encoding)  # type: ignore[method-assign]
+        response.stream = WatchedStream(response.stream, exchange)
+        return response
+
+    def decoded(encoding: str, content: bytes) -> Any:
+        return httpx.Response(200, headers={"content-encoding": encoding}, content=content).content
+
+    def watching(transport_for_url: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(transport_for_url)
+        def wrapper(client: Any, url: Any) -> Any:
+            transport = transport_for_url(client, url)
+            return WatchedTransport(transport) if is_watching() else transport
+
+        return wrapper
+
+    patches.wrap(httpx.Client, "_transport_for_url", watching)
+    patches.wrap(httpx.AsyncClient, "_transport_for_url", watching)
+
+
+class _WatchedChunks:
+    """Passes on a stream's chunks. An async generator would need closing when it is abandoned."""
+
+    def __init__(self, chunks: Any, exchange: Exchange) -> None:
+        self._chunks, self._exchange = chunks, exchange
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._chunks, name)
+
+    def __aiter__(self) -> "_WatchedChunks":
+        return self
+
+    async def __anext__(self) -> bytes:
+        chunk: bytes = await anext(self._chunks)
+        self._exchange.receive(chunk)
+        return chunk

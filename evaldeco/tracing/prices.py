@@ -1,0 +1,118 @@
+"""What a model call costs at list price, by genai-prices. Without that package, it is unknown."""
+
+import functools
+import re
+from contextlib import suppress
+from typing import Any
+
+from evaldeco.tracing.tokens import Tokens
+
+_LOCAL_ADDRESS = re.compile(r"https?://(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])([:/]|$)")
+_OLLAMA_NAME = re.compile(r"ollama(_chat)?/.+|[\w./-]+:(latest|(\d+x|e)?[\d.]+[bm](-[\w.-]+)?)")
+_BEDROCK_NAME = re.compile(r"([a-z-]+\.)?[a-z]+(21)?\.[a-z].*")
+_HOSTED_ONLY = {"openai", "anthropic", "google", "x-ai", "aws"}
+"""These vendors' models cannot be run at home, so a local server that has one is a proxy."""
+_OPEN_WEIGHTS = ("gpt-oss", "gemma")
+_PLAIN_COUNTS = {"prompt_tokens", "completion_tokens", "total_tokens", "cached_tokens"}
+_PLAIN_COUNTS |= {"input_tokens", "output_tokens", "inputTokens", "outputTokens", "totalTokens"}
+_EXTRACTORS = {
+    "prompt_tokens": ("openai", "chat"),
+    "input_tokens_details": ("openai", "responses"),
+    "input_tokens": ("anthropic", "default"),
+    "inputTokens": ("aws", "default"),
+    "promptTokenCount": ("google", "default"),
+}
+"""A key that marks a vendor's counts, and the provider and API whose extractor reads them."""
+
+
+def are_loaded() -> bool:
+    return _library.cache_info().currsize > 0
+
+
+def load() -> None:
+    """Load the price list. This takes about 0.3 s, which must not fall into a task's latency."""
+    _library()
+
+
+def price(model: str | None, tokens: Tokens | None, address: str | None) -> float | None:
+    """Return a call's cost in US dollars, or None. `address` is the server's, where known."""
+    if not (model and _library()):
+        return None
+    listing = _listing(model, address)
+    if _is_self_hosted(model, address, listing[0].id if listing else None):
+        return 0.0
+    if not (listing and tokens):
+        return None
+    provider, listed_model = listing
+    context = {
+        "service_tier": tokens.service_tier,
+        "speed": (tokens.vendor_counts or {}).get("speed"),
+    }
+    try:
+        calculation = listed_model.calc_price(
+            _library().Usage(**_units(tokens)),
+            provider,
+            price_context={key: value for key, value in context.items() if value},
+        )
+    except ValueError:  # The counts contradict each other.
+        return None
+    return float(calculation.total_price)
+
+
+def _units(tokens: Tokens) -> dict[str, int]:
+    """Return the counts by the price list's names, with finer kinds such as audio and searches."""
+    units = {}
+    counts = tokens.vendor_counts
+    if counts and _has_finer_kinds(counts) and (key := next(filter(counts.get, _EXTRACTORS), None)):
+        provider, api = _EXTRACTORS[key]
+        with suppress(ValueError):
+            body = {"usage": counts, "usageMetadata": counts}
+            units = vars(_library().extract_usage(body, provider_id=provider, api_flavor=api).usage)
+    units = units | {
+        "input_tokens": tokens.input,
+        "output_tokens": tokens.output,
+        "cache_read_tokens": tokens.cache_read,
+        "cache_write_tokens": tokens.cache_write,
+    }
+    return {name: count for name, count in units.items() if count}
+
+
+def _has_finer_kinds(counts: Any) -> bool:
+    return any(
+        _has_finer_kinds(value) if isinstance(value, dict) else value and key not in _PLAIN_COUNTS
+        for key, value in counts.items()
+    )
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_self_hosted(model: str, address: str | None, provider: str | None) -> bool:
+    if address and _LOCAL_ADDRESS.match(address):
+        return provider not in _HOSTED_ONLY or any(name in model for name in _OPEN_WEIGHTS)
+    return address is None and bool(_OLLAMA_NAME.fullmatch(model))
+
+
+@functools.lru_cache(maxsize=1024)
+def _listing(model: str, address: str | None) -> tuple[Any, Any] | None:
+    """Return the price list's entries for a call's provider and model. The search is slow."""
+    name = model.removeprefix("models/")
+    # "litellm" names no vendor: it reads both "gpt-4o" and "openai/gpt-4o".
+    searches = [{"provider_id": "litellm"}, {"provider_id": "openai"}]
+    if _BEDROCK_NAME.fullmatch(name):
+        searches.insert(0, {"provider_id": "aws"})
+    if address:
+        searches.insert(0, {"provider_api_url": address})
+    for search in searches:
+        with suppress(LookupError, ValueError):
+            found = _library().calc_price(_library().Usage(), name, **search)
+            return found.provider, found.model
+    return None
+
+
+@functools.cache
+def _library() -> Any:
+    try:
+        import genai_prices
+    except ImportError:
+        return None
+    genai_prices.data_snapshot.get_snapshot()
+    return genai_prices
