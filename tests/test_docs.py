@@ -66,7 +66,11 @@ def test_the_examples_of_a_page_run_in_order(project, page):
 def test_each_command_and_option_is_documented_and_has_an_example(command):
     assert f"evaldeco {command.name}" in command.help
     assert f"`{command.name}" in (REPO / "docs/cli.md").read_text(encoding="utf-8")
-    flags = [each.opts[0] for each in command.params if isinstance(each, click.Option)]
+    flags = [
+        each.opts[0]
+        for each in command.params
+        if isinstance(each, click.Option) and not each.hidden
+    ]
     assert [flag for flag in flags if not re.search(rf"{flag}(?![\w-])", MANUAL)] == []
 
 

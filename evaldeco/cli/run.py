@@ -17,6 +17,7 @@ from evaldeco.cli.running import flag_options, run_and_report
 from evaldeco.config import Project, find_project
 from evaldeco.records.runs import Selection
 from evaldeco.session.requests import gated, resume_request, run_request
+from evaldeco.store.baselines import has_usable_version
 from evaldeco.store.history import checked_note, open_history
 from evaldeco.store.refs import resolve_for_next_run
 
@@ -60,6 +61,7 @@ _EXCLUSIVE = [("workers", "dask"), ("watch", "resume")]
     "--workers", type=click.IntRange(1, 256), metavar="N", help="Run on N local processes."
 )
 @click.option("--dask", metavar="ADDRESS", help="Run on the Dask cluster at this address.")
+@click.option("--watched-since", hidden=True)
 @parameters.database_option
 def command(**flags: Any) -> None:
     """Run the project's evals and store the results.
@@ -72,7 +74,7 @@ def command(**flags: Any) -> None:
       evaldeco run --note baseline
       evaldeco run 'qa|summary' --against baseline --gate noise
     """
-    _check_together(flags)
+    check_together(flags)
     if flags["watch"]:
         from evaldeco.watch import watch_in_terminal
 
@@ -87,7 +89,11 @@ def command(**flags: Any) -> None:
             )
         else:
             request = run_request(project, history, selection, use_cache)
-        request = replace(request, note=note or request.note, gate=flags["gate"] or project.gate)
+        since = flags["watched_since"]
+        if note and since and has_usable_version(history, note, since):
+            note = None  # Or each save would move the baseline.
+        gate = flags["gate"] or project.gate
+        request = replace(request, note=note or request.note, gate=gate, watched_since=since)
         if flags["against"]:
             seed = (flags["seed"] or 0) if flags["stop_early"] else None
             request = gated(request, resolve_for_next_run(history, flags["against"]), seed)
@@ -104,8 +110,10 @@ def command(**flags: Any) -> None:
         run_and_report(request, output, cleanup)
 
 
-def _check_together(flags: dict[str, Any]) -> None:
+def check_together(flags: dict[str, Any]) -> None:
     for flag, needed in _NEEDS.items():
+        if flag == "gate" and (flags["watch"] or flags["watched_since"]):
+            continue  # A watcher has no exit code, and compares with the default baseline.
         if flags[flag] is not None and flags[flag] is not False and not flags[needed]:
             raise click.UsageError(f"--{flag} needs --{needed}.".replace("_", "-"))
     for one, other in _EXCLUSIVE:

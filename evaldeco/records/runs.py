@@ -123,9 +123,13 @@ class Run(Struct, frozen=True):
     git: GitState | None = None
     origin: Origin | None = None
     against: str | None = None
-    """The id of the run, or the absolute path of the file, that `--against` named."""
+    """The id of the run that `--against` named. A baseline file's id is its path as typed."""
+    against_file: str | None = None
+    """The absolute path of that run's file, if it was not a stored run."""
     watched_since: str | None = None
     """When the watcher started, if this run is one of its reruns."""
+    planned_rows: int | None = None
+    """How many rows the run set out to do, if it lasted a while and they could be counted."""
     selection: Selection = field(default_factory=Selection)
     task_files: dict[str, dict[str, str]] = {}
     """By eval, the hash of each file of the project that the task read."""

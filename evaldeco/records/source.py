@@ -36,6 +36,8 @@ class RunInMemory:
     ) -> None:
         self.run = run
         self.has_outputs = has_outputs
+        self.file: str | None = None
+        """The absolute path of the file that it was read from."""
         self._rows = rows
 
     def row_scores(self, eval_name: str) -> list[RowScores]:

@@ -172,7 +172,8 @@ def next_steps(run: Run, comparison: "Comparison | None", options: str) -> Itera
             steps["See rows"] += " --status error"
         elif any(record.totals.failed for record in run.evals):
             steps["See rows"] += " --status failed"
-    if not comparison and not run.note and run.ok and run.score and not run.partial:
+    has_version = comparison and (comparison.before.note or run.against)
+    if not has_version and not run.note and run.ok and run.score and not run.partial:
         steps["Set baseline"] = f"note {run.run_id} baseline"
     for label, command in steps.items():
         yield line(Phrase(f"{label + ':':14}", "quiet"), f"evaldeco {command}{options}")

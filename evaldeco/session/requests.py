@@ -41,6 +41,8 @@ class RunRequest(Struct, frozen=True):
     cache: ResultFiles | None = None
     against: RunData | None = None
     gate: Gate = "threshold"
+    watched_since: str | None = None
+    """When the watcher started, if this is one of its reruns."""
     early_stop: "StoppingEarly | None" = None
     """The part of `source` that stops early, for the report to ask what it saved."""
     backend: Backend = LocalExecutor

@@ -26,6 +26,9 @@ from evaldeco.session.sources.base import waiting_on
 from evaldeco.tracing.caching import CallCache
 from evaldeco.tracing.capturing import capturing
 
+COUNT_ROWS_AFTER_SECONDS = 1.0
+"""Counting reads the datasets a second time, which a quick run is spared."""
+
 Order = AsyncGenerator[Plan, None]
 """Yields the evals in the order to run them, and is resumed when the last one has ended."""
 
@@ -54,6 +57,8 @@ class Session:
             started_at=now(),
             git=request.git,
             against=request.against.run.run_id if request.against else None,
+            against_file=request.against.file if isinstance(request.against, RunInMemory) else None,
+            watched_since=request.watched_since,
             selection=request.selection,
             load_errors=request.collected.load_errors,
         )
@@ -71,11 +76,16 @@ class Session:
 
     async def run_to_end(self, order: Order | None = None) -> Run:
         """Store the run, execute its evals and conclude it, also when this is cancelled."""
+        counting = threading.Timer(COUNT_ROWS_AFTER_SECONDS, self._count_rows)
+        counting.daemon = True
         try:
             await asyncio.to_thread(self._recorder.start)
+            if self.request.database:
+                counting.start()
             with capturing():
                 await self._execute(order or self._as_collected())
         finally:
+            counting.cancel()
             await asyncio.to_thread(self.conclude)
         return self.run
 
@@ -146,6 +156,13 @@ class Session:
             if not self.interrupted:
                 raise
         self._executor = None
+
+    def _count_rows(self) -> None:
+        """Store how many rows there are to do, for the pages that show the run's progress."""
+        counts = [self._source.row_count(plan) for plan in self.request.collected.plans]
+        if None not in counts:
+            total = sum(filter(None, counts))
+            self._recorder.change(lambda run: replace(run, planned_rows=total))
 
     def _hear(self, plan: Plan, rows: list[GradedRow]) -> None:
         self._source.hear(plan, rows)

@@ -3,8 +3,7 @@
 import os
 from pathlib import Path
 
-from evaldeco.analysis.baselines import Candidate, best_first, can_be_baseline
-from evaldeco.errors import short_path
+from evaldeco.analysis.baselines import Candidate, best_first, can_be_baseline, is_usable
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
 from evaldeco.store.history import History
@@ -23,15 +22,20 @@ def default_baseline(history: History, run: Run) -> RunData | None:
 
 def _gated_against(history: History, run: Run) -> RunData | None:
     """Return the run or file that `--against` named, unless it has been deleted since."""
-    if run.against is None:
-        return None
-    if stored := history.by_id(run.against):
-        return history.data(stored)
-    if os.path.isfile(run.against):
+    if run.against_file and os.path.isfile(run.against_file):
         from evaldeco.store.files import read_run_file
 
-        return read_run_file(Path(short_path(run.against)))
-    return None
+        return read_run_file(Path(run.against_file), run.against)
+    stored = history.by_id(run.against) if run.against else None
+    return history.data(stored) if stored else None
+
+
+def has_usable_version(history: History, note: str, since: str) -> bool:
+    """Tell whether the note names a usable run that started at or after this time."""
+    version = history.by_note(note)
+    if version is None or (version.started_at or "") < since:
+        return False
+    return is_usable(version, [record.name for record in version.evals])
 
 
 def _candidates(history: History, run: Run) -> list[Candidate]:

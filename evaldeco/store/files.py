@@ -74,7 +74,14 @@ def _baseline_row(row: RowScores, scorers: list[ScorerInfo]) -> _BaselineRow:
     return _BaselineRow(row.id, row.digest, scores)
 
 
-def read_run_file(path: Path) -> RunInMemory:
+def read_run_file(path: Path, name: str | None = None) -> RunInMemory:
+    """Read a run. A baseline holds no run id, so it gets `name`, or else its path."""
+    data = _read(path, name or str(path))
+    data.file = str(path.absolute())
+    return data
+
+
+def _read(path: Path, name: str) -> RunInMemory:
     try:
         text = _utf8(path.read_bytes())
         version = msgspec.json.decode(text, type=dict[str, Raw]).get("evaldeco_baseline")
@@ -85,7 +92,7 @@ def read_run_file(path: Path) -> RunInMemory:
                 f"A newer evaldeco wrote {path} (format {number}; this one reads up to "
                 f"{BASELINE_VERSION}). Upgrade evaldeco."
             )
-        return _from_baseline(msgspec.json.decode(text, type=_Baseline), str(path))
+        return _from_baseline(msgspec.json.decode(text, type=_Baseline), name)
     except (OSError, ValueError, msgspec.DecodeError) as error:
         raise EvaldecoError(
             f"{path} is not a file from `export --format baseline` or `show --full`: {error}"
