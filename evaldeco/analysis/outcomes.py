@@ -1,12 +1,10 @@
 """How one row did, and how it moved from one run to another."""
 
-from collections.abc import Sequence
-from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from evaldeco.analysis.compare import movement, paired_scores
 from evaldeco.analysis.grading import decode_scores, mean
-from evaldeco.records.rows import Grade
+from evaldeco.records.rows import Grade, RowResult, Trial
 
 Outcome = Literal["passed", "short", "wrong", "failed", "error", "unscored"]
 
@@ -15,10 +13,12 @@ class Move(NamedTuple):
     kind: Literal["broke", "fixed", "same", "new", "edited"]
     delta: float | None = None
     """The mean over the scorers that scored the row both times."""
+    scorers: frozenset[str] = frozenset()
+    """The scorers that fell, if the row broke, or that rose, if it was fixed."""
 
 
 def outcome_of(grade: Grade) -> Outcome:
-    """Finer than the status, by which a wrong answer is `ok` unless its scorer has a threshold."""
+    """Refine the status, by which a wrong answer is `ok` unless its scorer has a threshold."""
     if grade.status != "ok":
         return grade.status
     if grade.score is None:
@@ -27,20 +27,26 @@ def outcome_of(grade: Grade) -> Outcome:
 
 
 def move_between(before: str, after: str) -> Move:
-    """From the `scores` of one row in two runs. It broke if any scorer fell."""
+    """Compare the `scores` of one row in two runs. The row broke if any scorer fell."""
     old, new = decode_scores(before), decode_scores(after)
-    names = {name for trial in new for name in trial}
-    pairs = [paired_scores(name, old, new) for name in names]
-    moves = [movement(pair) for pair in pairs if all(pair)]
-    kind: Literal["broke", "fixed", "same"] = (
-        "broke" if min(moves, default=0) < 0 else "fixed" if any(moves) else "same"
-    )
-    return Move(kind, mean(moves))
+    pairs = {name: paired_scores(name, old, new) for name in set().union(*new)}
+    moves = {name: movement(pair) for name, pair in pairs.items() if all(pair)}
+    delta = mean(moves.values())
+    if fell := frozenset(name for name, move in moves.items() if move < 0):
+        return Move("broke", delta, fell)
+    if rose := frozenset(name for name, move in moves.items() if move > 0):
+        return Move("fixed", delta, rose)
+    return Move("same", delta)
 
 
-def moves_along(sightings: Sequence[tuple[str, str]]) -> list[Move]:
-    """For a row's (digest, scores) in successive runs, each one's move from the one before."""
-    moves = [Move("new")] * bool(sightings)
-    for (old_digest, old), (digest, new) in pairwise(sightings):
-        moves.append(move_between(old, new) if digest == old_digest else Move("edited"))
-    return moves
+def telling_trial(row: RowResult, move: Move | None, *, earlier: bool = False) -> Trial:
+    """Return the trial that shows the row's move best, going by the scorers that moved.
+
+    `earlier` says that `row` is the baseline's side. Of a row that did not move, return the worst.
+    """
+    if not (move and move.scorers):
+        erred = [trial for trial in row.trials if trial.error or trial.scorer_errors]
+        return min(erred or row.trials, key=lambda trial: mean(trial.scores.values()) or 0)
+    scores = [mean(map(trial.scores.get, move.scorers)) for trial in row.trials]
+    choose = max if (move.kind == "broke") == earlier else min
+    return row.trials[scores.index(choose(score for score in scores if score is not None))]

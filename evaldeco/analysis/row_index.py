@@ -48,16 +48,16 @@ def index_rows(scorers: Sequence[ScorerInfo], facts: Iterable[RowFacts]) -> list
 class RowIndex:
     rows: list[IndexedRow]
     change: EvalChange | None = None
-    """Against the baseline, where that has this eval."""
+    """The comparison with the baseline, where that has this eval."""
 
     @cached_property
     def earlier(self) -> dict[int, RowScores]:
-        """By position in this run, the same row in the baseline."""
+        """The baseline's row for each position in this run."""
         return {new.position: old for old, new in self.change.pairing.pairs} if self.change else {}
 
     @cached_property
     def moves(self) -> dict[int, Move]:
-        """Of the rows whose scores moved."""
+        """The move of each row whose scores changed, by its position."""
         move = cache(move_between)
         moved = self.change.rows if self.change else []
         return {row.after.position: move(row.before.scores, row.after.scores) for row in moved}
@@ -70,7 +70,6 @@ class RowIndex:
 
     @cached_property
     def tabs(self) -> dict[str, list[IndexedRow]]:
-        """Every row that falls short is under either `broke` or `failing`."""
         rows, moves = self.rows, self.moves
         broke = {position for position, move in moves.items() if move.kind == "broke"}
         fixed = moves.keys() - broke
@@ -78,21 +77,13 @@ class RowIndex:
             "all": rows,
             "broke": [row for row in rows if row.position in broke],
             "fixed": [row for row in rows if row.position in fixed],
-            "failing": [row for row in rows if row.grade.short and row.position not in broke],
+            "failing": [row for row in rows if row.grade.short],
             "errors": [row for row in rows if row.grade.status == "error"],
             "flaky": [row for row in rows if row.grade.flaky],
         }
 
-    @cached_property
-    def histogram(self) -> list[int]:
-        counts = [0] * BINS
-        for score, count in Counter([row.grade.score for row in self.rows]).items():
-            if score is not None:
-                counts[bin_of(score)] += count
-        return counts
-
     def ordered(self, rows: list[IndexedRow], by: str, descending: bool) -> list[IndexedRow]:
-        """Rows without the value come last, and ties stay in dataset order."""
+        """Sort the rows. Those without the value come last, and ties stay in dataset order."""
         moves, earlier = self.moves, self.earlier
 
         def delta(row: IndexedRow) -> float | None:
@@ -108,7 +99,7 @@ class RowIndex:
         return sorted(rows, key=lambda row: float("inf") if (v := value(row)) is None else sign * v)
 
     def groups(self, values: Iterable[tuple[int, Iterable[str]]]) -> list[Group]:
-        """The largest first. `values` names the groups that the row at each position is in."""
+        """Group the rows, largest group first. `values` names the groups of each position."""
         by_position = {row.position: row for row in self.rows}
         members = defaultdict(list)
         for position, names in values:
@@ -119,7 +110,7 @@ class RowIndex:
         return sorted(groups, key=lambda group: -len(group.rows))
 
     def _group(self, value: str, rows: list[IndexedRow]) -> Group:
-        """Scored like an eval: the mean of its scorers' means."""
+        """Score a group like an eval, by the mean of its scorers' means."""
         by_scorer = defaultdict(list)
         for row in rows:
             for name, average in row.grade.means.items():
@@ -128,6 +119,14 @@ class RowIndex:
         kinds = [moves[row.position].kind for row in rows if row.position in moves]
         score = mean(map(mean, by_scorer.values()))
         return Group(value, rows, score, kinds.count("broke"), kinds.count("fixed"))
+
+
+def histogram(rows: list[IndexedRow]) -> list[int]:
+    counts = [0] * BINS
+    for score, count in Counter([row.grade.score for row in rows]).items():
+        if score is not None:
+            counts[bin_of(score)] += count
+    return counts
 
 
 def bin_of(score: float) -> int:

@@ -2,7 +2,8 @@
 
 from typing import NamedTuple
 
-from evaldeco.analysis.compare import EvalChange, RowChange, telling_trials
+from evaldeco.analysis.compare import EvalChange, RowChange
+from evaldeco.analysis.outcomes import move_between, telling_trial
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import ScorerInfo
 from evaldeco.records.source import RunData
@@ -20,8 +21,8 @@ def both_sides(
 ) -> tuple[Side, Side]:
     old = before.result(change.before.name, row.before.position)
     new = after.result(change.after.name, row.after.position)
-    old_trial, new_trial = telling_trials(old, new, fell=bool(row.fall))
+    move = move_between(row.before.scores, row.after.scores)
     return (
-        Side(old, change.before.definition.scorers, old_trial),
-        Side(new, change.after.definition.scorers, new_trial),
+        Side(old, change.before.definition.scorers, telling_trial(old, move, earlier=True)),
+        Side(new, change.after.definition.scorers, telling_trial(new, move)),
     )

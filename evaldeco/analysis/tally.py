@@ -5,7 +5,7 @@ can be taken back when another of its trials ends.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil, fsum, sqrt
 
 from msgspec.structs import asdict
@@ -169,6 +169,13 @@ class _SpendTally:
     def total(self) -> Spend | None:
         cost = None if self.unpriced else self.cost / _UNIT
         return Spend(**self.counts, cost=cost) if self.counts["calls"] else None
+
+
+def total_spend(spends: Iterable[Spend | None]) -> Spend | None:
+    tally = _SpendTally()
+    for spend in spends:
+        tally.add(spend, 1)
+    return tally.total()
 
 
 def _latency(durations: Counter[float]) -> Latency | None:

@@ -4,14 +4,19 @@ import re
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from rapidfuzz.distance import LCSseq
+from rapidfuzz.distance import LCSseq, Postfix, Prefix
 
 # Chinese, Japanese and Thai put no space between words, so each of their characters is a token.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_TOKENS = re.compile(rf"\d+(?:[.,]\d+)*|[^\W\d{_UNSPACED}]+|\s+|.", re.DOTALL)
+_WORDS = re.compile(rf"\d+(?:[.,]\d+)*|[^\W\d{_UNSPACED}]+|\s+|.", re.DOTALL)
+_SENTENCES = re.compile(r"[^.。\n]+.?|.", re.DOTALL)
 _SHORT_ANSWER_RATIO = 4
 
-Mark = Literal["", "differs", "found"]
+MAX_TOKENS = 16_000
+"""Aligning takes memory in the square of the tokens from the first difference to the last."""
+
+Mark = Literal["", "differs", "found", "folded", "omitted"]
+"""The last two are given by `ui.passages`, to text that is put out of the way."""
 
 
 class Piece(NamedTuple):
@@ -20,23 +25,24 @@ class Piece(NamedTuple):
 
 
 def word_diff(one: str, other: str) -> tuple[list[Piece], list[Piece]]:
-    sides = _TOKENS.findall(one), _TOKENS.findall(other)
-    marks: list[list[Mark]] = [["differs"] * len(tokens) for tokens in sides]
-    blocks = [block for block in LCSseq.opcodes(*sides) if block.tag == "equal"]
-    for block in blocks:
+    """Split both texts into pieces. Where only one has words, the other is split there too."""
+    old, new = _tokens(one, other)
+    old_spans, new_spans = [], []
+    for block in LCSseq.opcodes(old, new):
         at_start = block.src_start == block.dest_start == 0
-        at_end = (block.src_end, block.dest_end) == (len(sides[0]), len(sides[1]))
+        at_end = (block.src_end, block.dest_end) == (len(old), len(new))
         # A space or a comma that two rewritten passages happen to share would shred them.
-        if at_start or at_end or _says_something(sides[0][block.src_start : block.src_end]):
-            same: list[Mark] = [""] * (block.src_end - block.src_start)
-            marks[0][block.src_start : block.src_end] = same
-            marks[1][block.dest_start : block.dest_end] = same
-    return _pieces(sides[0], marks[0]), _pieces(sides[1], marks[1])
+        if block.tag == "equal" and (
+            at_start or at_end or _says_something(old[block.src_start : block.src_end])
+        ):
+            old_spans.append((block.src_start, block.src_end))
+            new_spans.append((block.dest_start, block.dest_end))
+    return _pieces(old, old_spans), _pieces(new, new_spans)
 
 
 def answer_diff(output: str, expected: str) -> tuple[list[Piece], list[Piece]]:
-    """A short answer is looked for in a long output, nearly all of which would count as changed."""
-    tokens, wanted = _TOKENS.findall(output), _TOKENS.findall(expected)
+    """Look for a short answer in a long output, nearly all of which would count as changed."""
+    tokens, wanted = _WORDS.findall(output), _WORDS.findall(expected)
     if not wanted or len(tokens) <= _SHORT_ANSWER_RATIO * (len(wanted) + 2):
         return word_diff(output, expected)
     marks: list[Mark] = [""] * len(tokens)
@@ -44,19 +50,32 @@ def answer_diff(output: str, expected: str) -> tuple[list[Piece], list[Piece]]:
     for start, token in enumerate(tokens):
         if token == wanted[0] and tokens[start : start + len(wanted)] == wanted:
             marks[start : start + len(wanted)] = found
-    return _pieces(tokens, marks), [Piece(expected, "found" if any(marks) else "differs")]
+    runs = groupby(zip(marks, tokens, strict=True), key=lambda marked: marked[0])
+    pieces = [Piece("".join(token for _, token in run), mark) for mark, run in runs]
+    return pieces, [Piece(expected, "found" if any(marks) else "differs")]
+
+
+def _tokens(one: str, other: str) -> tuple[list[str], list[str]]:
+    """Split into words or, where there are too many to align, into sentences or not at all."""
+    for pattern in (_WORDS, _SENTENCES):
+        old, new = pattern.findall(one), pattern.findall(other)
+        shared = Prefix.similarity(old, new) + Postfix.similarity(old, new)
+        if max(len(old), len(new)) - shared <= MAX_TOKENS:
+            return old, new
+    return [one], [other]
 
 
 def _says_something(tokens: list[str]) -> bool:
-    return any(token[0].isalnum() or "\n" in token for token in tokens)
+    return any(token.strip()[:1].isalnum() or "\n" in token for token in tokens)
 
 
-def _pieces(tokens: list[str], marks: list[Mark]) -> list[Piece]:
-    runs = groupby(zip(marks, tokens, strict=True), key=lambda marked: marked[0])
-    pieces = []
-    for mark, run in runs:
-        text = "".join(token for _, token in run)
-        # The spaces around a changed word are no news, but a change of spaces alone is.
-        before, core, after = text.partition(text.strip(" ") or text) if mark else ("", text, "")
-        pieces += [Piece(before), Piece(core, mark), Piece(after)]
+def _pieces(tokens: list[str], equal_spans: list[tuple[int, int]]) -> list[Piece]:
+    pieces, done = [], 0
+    for start, end in [*equal_spans, (len(tokens), len(tokens))]:
+        if changed := "".join(tokens[done:start]):
+            # The spaces around a changed word are no news, but a change of spaces alone is.
+            before, core, after = changed.partition(changed.strip(" ") or changed)
+            pieces += [Piece(before), Piece(core, "differs"), Piece(after)]
+        pieces.append(Piece("".join(tokens[start:end])))
+        done = end
     return [piece for piece in pieces if piece.text]

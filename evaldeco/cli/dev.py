@@ -1,10 +1,11 @@
 """`evaldeco dev`"""
 
+import sys
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
+from evaldeco.cli.exits import Exit
 from evaldeco.cli.parameters import TEXT, database_option
 from evaldeco.cli.ui import host_option, port_option
 from evaldeco.config import find_project
@@ -24,14 +25,15 @@ def command(arguments: tuple[str, ...], port: int, host: str, db: Path | None) -
     Example:
       evaldeco dev qa --limit 20
     """
-    from evaldeco.cli.run import command as run
+    from evaldeco.cli import run
     from evaldeco.ui.server import serve
+    from evaldeco.ui.settings import Settings
     from evaldeco.watch import Watcher
 
     # A mistyped option is refused now, and not by every rerun.
-    flags = run.make_context("evaldeco run", list(arguments)).params
+    flags = run.command.make_context("evaldeco run", list(arguments)).params
     if refused := [flag for flag in ("watch", "resume", "dry_run") if flags[flag]]:
         raise click.UsageError(f"dev cannot go with --{refused[0].replace('_', '-')}.")
-    project = find_project(db)
-    project = replace(project, gate=flags["gate"] or project.gate)
-    serve(project, host, port, Watcher(list(arguments), db))
+    run.check_together(flags | {"watch": True})
+    serve(Settings(find_project(db), db, flags["gate"], Watcher(list(arguments), db)), host, port)
+    sys.exit(Exit.INTERRUPTED)

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import click
-from msgspec.structs import replace
 
 from evaldeco.cli.parameters import database_option, gate_option
 from evaldeco.config import find_project
@@ -39,6 +38,6 @@ def command(port: int, host: str, gate: Gate | None, db: Path | None) -> None:
       evaldeco ui --port 4000
     """
     from evaldeco.ui.server import serve
+    from evaldeco.ui.settings import Settings
 
-    project = find_project(db, run_code=False)
-    serve(replace(project, gate=gate or project.gate), host, port)
+    serve(Settings(find_project(db, run_code=False), db, gate), host, port)

@@ -8,8 +8,9 @@ import msgspec
 
 from evaldeco.analysis.row_index import RowFacts
 from evaldeco.records.rows import RowResult
-from evaldeco.records.runs import GitState
+from evaldeco.records.runs import GitState, Origin
 from evaldeco.store.history import RESULT_COLUMNS, History, StoredRun, result_from
+from evaldeco.store.searching import SEARCHED_COLUMNS, Search
 
 
 class RunName(NamedTuple):
@@ -29,8 +30,17 @@ class Sighting(NamedTuple):
     digest: str
     scores: str
     error: bool
+    reused: bool
     definition: str
     git_json: str | None
+    origin_json: str | None
+
+    @property
+    def origin(self) -> Origin | None:
+        """The run that made the row's output, if this one only rescored or resumed it."""
+        if not (self.reused and self.origin_json):
+            return None
+        return msgspec.json.decode(self.origin_json, type=Origin)
 
     @property
     def git(self) -> GitState | None:
@@ -41,7 +51,7 @@ _NAME_COLUMNS = "run_id, note, started_at, runs.score, partial, runs.status = 'c
 
 
 def revision(history: History) -> str:
-    """Changes whenever a run is added, advanced, noted, pruned or killed."""
+    """Return a text that changes whenever a run is added, advanced, noted, pruned or killed."""
     execute = history.connection.execute
     whole = execute(
         "SELECT count(*), max(seq), group_concat(seq || ' ' || note) FROM runs"
@@ -56,7 +66,7 @@ def run_count(history: History, *, versions: bool) -> int:
 
 
 def run_names(history: History, limit: int, *, versions: bool) -> list[RunName]:
-    """Newest first: the versions, or else the other runs."""
+    """Return the versions, or else the other runs, newest first."""
     query = (
         f"SELECT {_NAME_COLUMNS} FROM runs WHERE (note IS NOT NULL) = ? ORDER BY seq DESC LIMIT ?"
     )
@@ -64,13 +74,33 @@ def run_names(history: History, limit: int, *, versions: bool) -> list[RunName]:
 
 
 def ids_of_runs_with(history: History, eval_name: str, *, versions: bool) -> list[str]:
-    """Newest first."""
+    """Return the ids of the runs that have this eval, newest first."""
     found = history.connection.execute(
         "SELECT run_id FROM evals JOIN runs USING (run_id)"
         " WHERE name = ? AND (note IS NOT NULL OR NOT ?) ORDER BY seq DESC",
         [eval_name, versions],
     )
     return [run_id for (run_id,) in found]
+
+
+def newest_run_of_each_eval(history: History) -> list[tuple[str, str]]:
+    """Return each eval's name with the id of its newest run. The newest runs come first."""
+    return history.connection.execute(
+        "SELECT name, run_id FROM evals JOIN runs USING (run_id)"
+        " WHERE eval_id IN (SELECT max(eval_id) FROM evals GROUP BY name)"
+        " ORDER BY seq DESC, eval_id"
+    ).fetchall()
+
+
+def recent_scores(history: History, eval_name: str, limit: int) -> list[float]:
+    """Return the eval's scores in its latest whole runs, oldest first."""
+    found = history.connection.execute(
+        "SELECT evals.score FROM evals JOIN runs USING (run_id) WHERE name = ?"
+        " AND status = 'complete' AND partial IS NULL AND evals.score IS NOT NULL"
+        " ORDER BY eval_id DESC LIMIT ?",
+        [eval_name, limit],
+    )
+    return [score for (score,) in found][::-1]
 
 
 class StoredRows:
@@ -95,7 +125,7 @@ class StoredRows:
         return self._select("position, metadata")
 
     def metadata_keys(self) -> list[str]:
-        """Those with the shortest values first, which are the likeliest to be categories."""
+        """Return the keys. Those with short values come first, as the likeliest categories."""
         found = self._execute(
             "SELECT key FROM (SELECT DISTINCT metadata FROM eval_results WHERE eval_id = ?),"
             " json_each(metadata) WHERE key NOT LIKE '$%'"
@@ -104,49 +134,31 @@ class StoredRows:
         )
         return [key for (key,) in found]
 
-    def matching(self, text: str) -> set[int]:
-        """The positions of rows with this text in an id, value or error, whatever its case."""
-        stored = msgspec.json.encode(text).decode()[1:-1]
-        test, patterns = _containing(stored)
-
-        def within(*values: str) -> str:
-            return f"({' OR '.join(map(test.format, values))})"
-
-        def in_trial(trial: str, path: str) -> str:
-            return within(
-                f"json_quote(json_extract({trial}, '{path}.output'))",
-                f"json_extract({trial}, '{path}.error')",
-                f"json_extract({trial}, '{path}.scorer_errors')",
-            )
-
-        # `trials` also holds keys and timings, so a hit there is checked against what people see.
-        in_trials = (
-            in_trial("trials", "$[0]")
-            if self._record.definition.trials == 1
-            else f"EXISTS (SELECT 1 FROM json_each(trials) WHERE {in_trial('value', '$')})"
-        )
-        in_row = within("row_id", "input", "expected", "metadata")
-        condition = f"{in_row} OR ({within('trials')} AND {in_trials})"
-        return {position for (position,) in self._select("position", condition, **patterns)}
+    def matching(self, phrase: str) -> set[int]:
+        """Return the positions of the rows with this phrase in an id, a value or an error."""
+        search, columns = Search(phrase), ", ".join(["position", *SEARCHED_COLUMNS])
+        found = self._select(columns, search.condition, **search.patterns)
+        return {position for position, *texts in found if search.finds(texts)}
 
     def sightings(self, row: RowResult, limit: int) -> list[Sighting]:
-        """The row in the `limit` runs of this eval nearest to this one, oldest first."""
+        """Find the row in the `limit` runs of this eval nearest to this one, oldest first."""
         runs = self._execute(
-            f"SELECT eval_id, json_extract(totals, '$.dataset_fingerprint'), definition,"
-            f" json_extract(details, '$.git'), {_NAME_COLUMNS} FROM evals JOIN runs USING (run_id)"
+            "SELECT eval_id, json_extract(totals, '$.dataset_fingerprint'), definition,"
+            " json_extract(details, '$.git'), json_extract(details, '$.origin'),"
+            f" {_NAME_COLUMNS} FROM evals JOIN runs USING (run_id)"
             " WHERE name = ? ORDER BY abs(eval_id - ?) LIMIT ?",
             [self._record.name, self._eval_id, limit],
         ).fetchall()
         query = (
-            "SELECT position, digest, scores, status = 'error' FROM eval_results"
-            " WHERE eval_id = :eval AND position = {} AND row_id = :row"
+            "SELECT position, digest, scores, status = 'error', json_extract(trials, '$[0].reused')"
+            " FROM eval_results WHERE eval_id = :eval AND position = {} AND row_id = :row"
         )
         anywhere = "(SELECT position FROM eval_results WHERE eval_id = :eval AND row_id = :row)"
         # Only a position can be looked up, so try where the row was last seen before scanning,
         # and scan only one run of each dataset that lacks it.
         position, lacking, found = row.position, set(), []
-        for eval_id, dataset, definition, git, *name in sorted(runs):
-            if dataset in lacking:
+        for eval_id, dataset, definition, git, origin, *name in sorted(runs):
+            if dataset in lacking and eval_id != self._eval_id:
                 continue
             values = {"eval": eval_id, "row": row.id, "at": position}
             seen = (
@@ -155,7 +167,7 @@ class StoredRows:
             )
             if seen:
                 position = seen[0]
-                found.append(Sighting._make([RunName(*name), *seen, definition, git]))
+                found.append(Sighting._make([RunName(*name), *seen, definition, git, origin]))
             else:
                 lacking.add(dataset)
         return found
@@ -166,21 +178,3 @@ class StoredRows:
             " ORDER BY position",
             {"eval": self._eval_id, **values},
         )
-
-
-def _containing(text: str) -> tuple[str, dict[str, str]]:
-    """An SQL test of `{0}`, and its patterns. LIKE is quicker, but ignores case in ASCII only."""
-    if all(char.isascii() or char.lower() == char.upper() for char in text):
-        escaped = "".join(f"!{char}" if char in "%_!" else char for char in text)
-        return "{0} LIKE :text ESCAPE '!'", {"text": f"%{escaped}%"}
-
-    def cases(char: str) -> list[str]:
-        return sorted({each for each in (char, char.lower(), char.upper()) if len(each) == 1})
-
-    def any_of(chars: list[str]) -> str:
-        return f"[{''.join(chars)}]" if len(chars) > 1 or chars[0] in "*?[" else chars[0]
-
-    # A pattern for each case of the first letter, since one that begins with a set is slow.
-    rest = "".join(any_of(cases(char)) for char in text[1:])
-    patterns = {f"case{n}": f"*{any_of([first])}{rest}*" for n, first in enumerate(cases(text[0]))}
-    return " OR ".join(f"{{0}} GLOB :{name}" for name in patterns), patterns

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import msgspec
@@ -13,7 +13,6 @@ from flask.typing import ResponseReturnValue
 from htmx_flask import Htmx, make_response, request
 from werkzeug.exceptions import HTTPException
 
-from evaldeco.config import Project
 from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.reports.shapes import row_shape
 from evaldeco.store import browsing
@@ -23,11 +22,9 @@ from evaldeco.store.refs import UnknownRef
 from evaldeco.ui import compare_page, links, overview_pages, row_page, run_page
 from evaldeco.ui.guards import guard
 from evaldeco.ui.memo import Memo
+from evaldeco.ui.settings import Settings
 from evaldeco.ui.templating import WEB, environment
 from evaldeco.ui.visit import Visit
-
-if TYPE_CHECKING:
-    from evaldeco.watch import Watcher
 
 MAX_REQUEST_BYTES = 100_000
 _PLAIN_TEXT = {"Content-Type": "text/plain; charset=utf-8"}
@@ -42,23 +39,18 @@ _PAGES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
 }
 
 
-def create_app(
-    project: Project,
-    watcher: "Watcher | None" = None,
-    host: str = "127.0.0.1",
-    token: str | None = None,
-) -> Flask:
+def create_app(settings: Settings, host: str = "127.0.0.1", token: str | None = None) -> Flask:
     app = Flask(__name__, static_folder=WEB / "static")
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST_BYTES
     Htmx(app)
     guard(app, host, token)
-    site = _Site(project, watcher)
+    site = _Site(settings)
     for name, (rule, build) in _PAGES.items():
         app.add_url_rule(rule, name, partial(site.page, name, build))
     app.add_url_rule(f"{_ROW}.json", view_func=site.row_json)
     app.add_url_rule(f"{_RUN}/note", view_func=site.set_note, methods=["POST"])
     app.add_url_rule(
-        "/watch/<any(pause,resume,rerun):action>", view_func=site.steer, methods=["POST"]
+        "/watch/<any(pause,resume,rerun,stop_run):action>", view_func=site.steer, methods=["POST"]
     )
     app.register_error_handler(EvaldecoError, site.explain)
     app.register_error_handler(HTTPException, site.refuse)
@@ -66,8 +58,8 @@ def create_app(
 
 
 class _Site:
-    def __init__(self, project: Project, watcher: "Watcher | None") -> None:
-        self._project, self._watcher, self._memo = project, watcher, Memo()
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self._watcher, self._memo = settings, settings.watcher, Memo()
         self._templates = environment(standalone=False)
         for name in self._templates.list_templates():
             self._templates.get_template(name)  # Compiled now, and not while someone waits.
@@ -75,14 +67,22 @@ class _Site:
     def page(
         self, name: str, build: Callable[..., dict[str, Any]], **path: Any
     ) -> ResponseReturnValue:
-        """An open page asks again and again, and is told 204 until something has changed."""
+        """Render a page. An open one asks again and again, and gets 204 until there is news."""
         with self._visit() as visit:
-            revision = self._revision(visit)
-            if request.headers.get("X-Revision") == revision:
+            revision, shown = self._revision(visit), request.headers.get("X-Revision")
+            if shown == revision:
                 return "", 204
-            context = build(visit, **path)
+            common = {"here": visit.here, "latest": visit.history.latest()}
+            try:
+                context = build(visit, **path)
+            except EvaldecoError as error:
+                if request.htmx and shown is None:
+                    raise  # The page stays, and says what was wrong with the click.
+                # A run may come or go, so a page that cannot be shown keeps asking too.
+                html = self._render("problem", revision=revision, message=str(error), **common)
+                return html, 200 if request.htmx else _status_of(error)
             revision = "" if visit.unfinished else revision
-            return self._render(name, revision=revision, here=visit.here, **context)
+            return self._render(name, revision=revision, **common, **context)
 
     def row_json(self, ref: str, position: int) -> ResponseReturnValue:
         with self._visit() as visit:
@@ -103,9 +103,7 @@ class _Site:
         return _done(links.home())
 
     def explain(self, error: EvaldecoError) -> ResponseReturnValue:
-        if isinstance(error, UnknownRef):
-            return self._problem(str(error), 404)
-        return self._problem(str(error), 500 if isinstance(error, StoreError) else 400)
+        return self._problem(str(error), _status_of(error))
 
     def refuse(self, error: HTTPException) -> ResponseReturnValue:
         if error.code == 403:  # Told nothing of the project.
@@ -118,26 +116,35 @@ class _Site:
         return self._render("problem", message=message, revision=None), status
 
     def _render(self, name: str, **context: Any) -> str:
+        project = self._settings.current()
         return self._templates.get_template(f"{name}.html").render(
             section=name,
-            project=self._project.root.name,
-            database=short_path(self._project.database),
+            project=project.root.name,
+            database=short_path(project.database),
             watch=self._watcher.state if self._watcher else None,
             watch_stopped=bool(self._watcher and self._watcher.stopped),
             **context,
         )
 
     def _revision(self, visit: Visit) -> str:
-        state = browsing.revision(visit.history), self._watcher and self._watcher.state
+        history, watch = visit.history, self._watcher and self._watcher.state
+        state = history.path, visit.gate, browsing.revision(history), watch
         return blake2b(repr(state).encode(), digest_size=8).hexdigest()
 
     @contextmanager
     def _visit(self) -> Iterator[Visit]:
         here = links.Address(quote(request.path), request.args.to_dict())
-        with open_history(self._project.database) as history:
-            visit = Visit(history, self._memo, self._project.gate, here, patient=bool(request.htmx))
+        project = self._settings.current()
+        with open_history(project.database) as history:
+            visit = Visit(history, self._memo, project.gate, here, patient=bool(request.htmx))
             with links.keeping_baseline(visit.chosen_baseline):
                 yield visit
+
+
+def _status_of(error: EvaldecoError) -> int:
+    if isinstance(error, UnknownRef):
+        return 404
+    return 500 if isinstance(error, StoreError) else 400
 
 
 def _done(fallback: links.Address) -> ResponseReturnValue:

@@ -2,22 +2,19 @@
 
 from typing import Any
 
-from evaldeco.analysis.compare import Comparison, EvalChange
+from evaldeco.analysis.compare import Comparison, EvalChange, RowChange
 from evaldeco.records.runs import Run
-from evaldeco.ui.cards import PairCard, broke_and_fixed, pair_card
-from evaldeco.ui.verdicts import row_counts
+from evaldeco.ui.cards import broke_and_fixed, pair_card
 from evaldeco.ui.visit import Visit
 
 ROWS_LISTED = 20
-TEXT_LIMIT = 4000
-"""Of each output here. The row's own page shows more."""
 
 
 def compare(visit: Visit) -> dict[str, Any]:
     if visit.history.latest() is None:
         return {"after": None}
     after = visit.run(visit.text("to") or "latest")
-    before, evals = _other_side(visit, after)
+    before, evals = other_side(visit, after)
     is_itself = before and evals and (before.run_id, evals[0]) == (after.run_id, evals[1])
     baseline = None if is_itself else before
     comparison = visit.comparison(baseline, after, evals)
@@ -32,7 +29,7 @@ def compare(visit: Visit) -> dict[str, Any]:
     }
 
 
-def _other_side(visit: Visit, after: Run) -> tuple[Run | None, tuple[str, str] | None]:
+def other_side(visit: Visit, after: Run) -> tuple[Run | None, tuple[str, str] | None]:
     """Return the run to compare with, and the two evals if the address names any.
 
     An eval named on one side only stands for both. Only two evals can come from the same run.
@@ -44,19 +41,24 @@ def _other_side(visit: Visit, after: Run) -> tuple[Run | None, tuple[str, str] |
     return before, (before.eval_named(old or new).name, after.eval_named(new or old).name)
 
 
-def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:
-    broke, fixed = row_counts(*comparison.evals)
-    counts = {"broke": broke, "fixed": fixed}
-    tab = visit.text("tab")
-    if tab not in counts:
-        tab = "fixed" if fixed and not broke else "broke"
-    page = visit.page(counts[tab], ROWS_LISTED)
-    skip = page.start
-    cards: list[tuple[EvalChange, PairCard]] = []
-    sides = visit.data(comparison.before), visit.data(comparison.after)
+def changed_rows(comparison: Comparison) -> dict[str, list[tuple[EvalChange, RowChange]]]:
+    """Return the rows of each of the page's tabs, in the order in which it lists them."""
+    tabs: dict[str, list[tuple[EvalChange, RowChange]]] = {"broke": [], "fixed": []}
     for change in comparison.evals:
-        rows = broke_and_fixed(change)[tab]
-        shown = rows[skip : skip + page.size - len(cards)]
-        cards += [(change, pair_card(change, row, *sides)) for row in shown]
-        skip = max(skip - len(rows), 0)
-    return {"counts": counts, "tab": tab, "page": page, "cards": cards, "text_limit": TEXT_LIMIT}
+        for tab, rows in broke_and_fixed(change).items():
+            tabs[tab] += [(change, row) for row in rows]
+    return tabs
+
+
+def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:
+    tabs, tab = changed_rows(comparison), visit.text("tab")
+    if tab not in tabs:
+        tab = next((name for name, rows in tabs.items() if rows), "broke")
+    page = visit.page(len(tabs[tab]), ROWS_LISTED)
+    sides = visit.data(comparison.before), visit.data(comparison.after)
+    return {
+        "counts": {name: len(rows) for name, rows in tabs.items()},
+        "tab": tab,
+        "page": page,
+        "cards": [(change, pair_card(change, row, *sides)) for change, row in page.of(tabs[tab])],
+    }

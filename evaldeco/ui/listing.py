@@ -3,21 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from hashlib import blake2b
 from typing import NamedTuple, TypeVar
 
-import msgspec
-
-from evaldeco.analysis.row_index import BINS, SORTS, TABS, Group, IndexedRow, RowIndex, bin_of
+from evaldeco.analysis.row_index import (
+    BINS,
+    SORTS,
+    TABS,
+    Group,
+    IndexedRow,
+    RowIndex,
+    bin_of,
+    histogram,
+)
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.runs import Run
-from evaldeco.ui.notation import on_one_line
+from evaldeco.ui.groups import group_names
 from evaldeco.ui.visit import Visit
 
 T = TypeVar("T")
 
 SEARCH_LIMIT = 500
-NO_VALUE = "(none)"
 
 
 class Filters(NamedTuple):
@@ -51,7 +56,9 @@ class Filters(NamedTuple):
 class Selected(NamedTuple):
     rows: list[IndexedRow]
     counts: dict[str, int]
-    """For each tab, under the other filters."""
+    """The number of rows in each tab, under the other filters."""
+    histogram: list[int]
+    """It follows every filter but its own, so that another bar can be chosen."""
 
 
 @dataclass(frozen=True)
@@ -73,27 +80,27 @@ class Listing:
         return self._remembered("keys", self.visit.rows(self.run, self.eval_name).metadata_keys)
 
     def groups(self, key: str) -> list[Group] | None:
-        @cache
-        def names(metadata: str) -> list[str]:
-            value = msgspec.json.decode(metadata).get(key)
-            values = value if isinstance(value, list) else [value]
-            found = (_group_name(on_one_line(each)) for each in values if each not in (None, ""))
-            return list(dict.fromkeys(found)) or [NO_VALUE]
+        names = cache(group_names)
 
         def compute() -> list[Group]:
             stored = self.visit.rows(self.run, self.eval_name).metadata()
-            return self.index.groups((at, names(metadata)) for at, metadata in stored)
+            return self.index.groups((at, names(metadata, key)) for at, metadata in stored)
 
         return self._remembered(("groups", key), compute)
 
     def _select(self, filters: Filters) -> Selected:
         tabs = self.index.tabs
         for positions in self._narrowings(filters):
-            tabs = {tab: [r for r in rows if r.position in positions] for tab, rows in tabs.items()}
+            tabs = _only(positions, tabs)
+        bars = histogram(tabs[filters.tab])
+        if filters.bin is not None:
+            scores = ((row.position, row.grade.score) for row in tabs["all"])
+            in_bin = {at for at, s in scores if s is not None and bin_of(s) == filters.bin}
+            tabs = _only(in_bin, tabs)
         rows, sort = tabs[filters.tab], filters.sort
         if sort:
             rows = self.index.ordered(rows, sort.removeprefix("-"), sort.startswith("-"))
-        return Selected(rows, {tab: len(rows) for tab, rows in tabs.items()})
+        return Selected(rows, {tab: len(rows) for tab, rows in tabs.items()}, bars)
 
     def _narrowings(self, filters: Filters) -> list[set[int]]:
         found = []
@@ -102,13 +109,14 @@ class Listing:
         if filters.value:
             groups = [g for g in self.groups(filters.by) or [] if g.value == filters.value]
             found.append({row.position for group in groups for row in group.rows})
-        if filters.bin is not None:
-            scores = ((row.position, row.grade.score) for row in self.index.rows)
-            found.append({at for at, s in scores if s is not None and bin_of(s) == filters.bin})
         return found
 
     def _remembered(self, what: object, compute: Callable[[], T]) -> T | None:
         return self.visit.remembered((what, self.eval_name), [self.baseline, self.run], compute)
+
+
+def _only(positions: set[int], tabs: dict[str, list[IndexedRow]]) -> dict[str, list[IndexedRow]]:
+    return {tab: [row for row in rows if row.position in positions] for tab, rows in tabs.items()}
 
 
 def listing_of(visit: Visit, run: Run, eval_name: str, baseline: Run | None) -> Listing | None:
@@ -119,12 +127,5 @@ def listing_of(visit: Visit, run: Run, eval_name: str, baseline: Run | None) -> 
 def tab_labels(baseline: Run | None, eval_name: str) -> dict[str, str]:
     labels = {tab: tab.capitalize() for tab in TABS}
     if baseline and baseline.eval(eval_name):
-        return labels | {"failing": "Still failing"}
+        return labels
     return {tab: label for tab, label in labels.items() if tab not in ("broke", "fixed")}
-
-
-def _group_name(text: str) -> str:
-    """Short enough for an address, and still different for different texts."""
-    if len(text) <= 100:
-        return text
-    return f"{text[:80]}… #{blake2b(text.encode(), digest_size=6).hexdigest()}"

@@ -1,5 +1,6 @@
 """The pages that look across runs: home, and an eval over time."""
 
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from evaldeco.analysis.compare import EvalChange
@@ -16,24 +17,20 @@ RUNS_CHARTED = 50
 class EvalLine(NamedTuple):
     record: EvalRecord
     run: Run
-    """The newest that has the eval."""
+    """The newest run that has the eval."""
     change: EvalChange | None
     trend: list[tuple[float, float]]
 
 
 def home(visit: Visit) -> dict[str, Any]:
     history, versions = visit.history, bool(visit.text("versions"))
-    recent = history.runs(RUNS_LISTED)
-    if not recent:
+    latest = history.latest()
+    if latest is None:
         return {"run": None}
-    latest = recent[0]
     baseline = visit.baseline(latest)
     comparison = visit.comparison(baseline, latest)
     page = visit.page(browsing.run_count(history, versions=versions), RUNS_LISTED)
-    lines = _eval_lines(recent, comparison.by_eval if comparison else {})
-    listed = recent
-    if versions or page.start:
-        listed = history.runs(RUNS_LISTED, versions=versions, offset=page.start)
+    lines = _eval_lines(visit, latest, comparison.by_eval if comparison else {})
     return {
         "run": latest,
         "baseline": baseline,
@@ -41,24 +38,27 @@ def home(visit: Visit) -> dict[str, Any]:
         "comparison": comparison,
         "evals": lines,
         "spenders": _spenders([line.record for line in lines]),
-        "runs": listed,
+        "runs": history.runs(RUNS_LISTED, versions=versions, offset=page.start),
         "page": page,
         "versions": versions,
     }
 
 
-def _eval_lines(recent: list[Run], changes: dict[str, EvalChange]) -> list[EvalLine]:
-    """The latest run's evals, then those that only other recent runs have."""
-    lines: dict[str, EvalLine] = {}
-    for run in recent:
-        for record in run.evals:
-            if record.name not in lines:
-                past = (each.eval(record.name) for each in reversed(recent) if each.is_whole)
-                scores = [e.totals.score for e in past if e and e.totals.score is not None]
-                lines[record.name] = EvalLine(
-                    record, run, changes.get(record.name), sparkline(scores)
-                )
-    return list(lines.values())
+def _eval_lines(visit: Visit, latest: Run, changes: dict[str, EvalChange]) -> list[EvalLine]:
+    """List every stored eval, beginning with those of the latest run."""
+    newest = {record.name: latest.run_id for record in latest.evals}
+    for name, run_id in browsing.newest_run_of_each_eval(visit.history):
+        newest.setdefault(name, run_id)
+    runs = {run_id: visit.run(run_id) for run_id in set(newest.values())} | {latest.run_id: latest}
+    return [
+        EvalLine(
+            runs[run_id].eval_named(name),
+            runs[run_id],
+            changes.get(name),
+            sparkline(browsing.recent_scores(visit.history, name, RUNS_LISTED)),
+        )
+        for name, run_id in newest.items()
+    ]
 
 
 def evaluation(visit: Visit) -> dict[str, Any]:
@@ -74,6 +74,8 @@ def evaluation(visit: Visit) -> dict[str, Any]:
     return {
         "record": visit.run(every[0]).eval_named(name),
         "runs": runs,
+        "previous": dict(pairwise(ids[page.start : page.end + 1])),
+        "failing": visit.failing_rows(runs, name),
         "spenders": _spenders([run.eval_named(name) for run in runs]),
         "charts": [(each, score_chart(runs[::-1], name, each.name)) for each in scorers.values()],
         "page": page,
@@ -82,7 +84,7 @@ def evaluation(visit: Visit) -> dict[str, Any]:
 
 
 def _spenders(records: list[EvalRecord]) -> list[str]:
-    """Which of the columns for cost would have anything in them."""
+    """Name the columns for cost that would have anything in them."""
     spent = {
         "task": any(record.totals.task_spend for record in records),
         "judge": any(record.totals.judge_spend for record in records),

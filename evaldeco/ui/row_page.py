@@ -2,20 +2,24 @@
 
 from dataclasses import replace
 from functools import cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
 
-from evaldeco.analysis.compare import telling_trials
 from evaldeco.analysis.grading import decode_scores, grade
-from evaldeco.analysis.outcomes import Move, moves_along
+from evaldeco.analysis.outcomes import Move, telling_trial
+from evaldeco.analysis.row_history import Reading, moves_along
+from evaldeco.analysis.row_index import RowIndex
+from evaldeco.analysis.tally import total_spend
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import Grade, RowResult
-from evaldeco.records.runs import EvalDefinition, EvalRecord, Run
+from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, ScorerInfo
+from evaldeco.records.source import RunData
 from evaldeco.store.browsing import Sighting
 from evaldeco.ui.cards import PairCard, RowCard, row_card
-from evaldeco.ui.listing import Filters, Listing, listing_of, tab_labels
-from evaldeco.ui.run_page import ROWS_LISTED
+from evaldeco.ui.compare_page import other_side
+from evaldeco.ui.trails import trail_from_compare, trail_from_table
 from evaldeco.ui.visit import Visit
 
 RUNS_SEARCHED = 1000
@@ -31,17 +35,6 @@ class Event(NamedTuple):
     """How many runs between this event and the one before are not listed."""
 
 
-class Neighbours(NamedTuple):
-    number: int
-    total: int
-    previous: int | None
-    next: int | None
-
-    @property
-    def page(self) -> int:
-        return (self.number - 1) // ROWS_LISTED + 1
-
-
 def find_row(visit: Visit, ref: str, position: int) -> tuple[Run, EvalRecord, RowResult]:
     run = visit.run(ref)
     record = run.eval_named(visit.text("eval") or next((each.name for each in run.evals), ""))
@@ -52,65 +45,73 @@ def find_row(visit: Visit, ref: str, position: int) -> tuple[Run, EvalRecord, Ro
 
 def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
     run, record, row = find_row(visit, ref, position)
-    baseline, filters, scorers = visit.baseline(run), Filters.of(visit), record.definition.scorers
-    listing = listing_of(visit, run, record.name, baseline)
-    card = row_card(row, scorers, listing.index.move(position) if listing else None)
+    baseline, evals = other_side(visit, run)
+    index = visit.index(run, record.name, baseline, evals)
+    card = row_card(row, record.definition.scorers, index.move(position) if index else None)
     asked = visit.number("trial")
     card = replace(card, trial=next((t for t in row.trials if t.number + 1 == asked), card.trial))
+    sightings = visit.rows(run, record.name).sightings(row, RUNS_SEARCHED)
+    if visit.text("via") == "compare":
+        trail = trail_from_compare(visit, run, baseline, evals, (record.name, position))
+    else:
+        trail = trail_from_table(visit, run, baseline, (record.name, position))
     return {
         "run": run,
         "record": record,
         "baseline": baseline,
+        "evals": evals,
         "card": card,
-        "trials": [row_card(msgspec.structs.replace(row, trials=[t]), scorers) for t in row.trials],
-        "pair": _beside_baseline(listing, card) if listing else None,
-        "neighbours": _neighbours(listing, filters, position) if listing else None,
-        "tab": tab_labels(baseline, record.name).get(filters.tab),
-        "events": _events(visit.rows(run, record.name).sightings(row, RUNS_SEARCHED), run),
+        "spend": {
+            "Task": total_spend(trial.task_spend for trial in row.trials),
+            "Judge": total_spend(trial.judge_spend for trial in row.trials),
+        },
+        "pair": _beside_baseline(visit.data(baseline), index, card) if baseline and index else None,
+        "trail": trail,
+        "events": _events(sightings, run, every=bool(visit.text("history"))),
     }
 
 
-def _beside_baseline(listing: Listing, card: RowCard) -> PairCard | None:
-    change, earlier = listing.index.change, listing.index.earlier.get(card.row.position)
-    if not (listing.baseline and change and earlier and card.move):
+def _beside_baseline(baseline: RunData, index: RowIndex, card: RowCard) -> PairCard | None:
+    change, earlier = index.change, index.earlier.get(card.row.position)
+    if not (change and earlier):
         return None
-    baseline = listing.visit.data(listing.baseline)
     old = baseline.result(change.before.name, earlier.position)
-    trial, _ = telling_trials(old, card.row, fell=card.move.kind == "broke")
+    trial = telling_trial(old, card.move, earlier=True)
     before = RowCard(old, change.before.definition.scorers, trial)
     return PairCard(before, card, (baseline.has_outputs, True))
 
 
-def _neighbours(listing: Listing, filters: Filters, position: int) -> Neighbours | None:
-    """In the table that the row was opened from."""
-    selected = listing.selected(filters)
-    positions = [row.position for row in selected.rows] if selected else []
-    if position not in positions:
-        return None
-    at, total = positions.index(position), len(positions)
-    previous = positions[at - 1] if at > 0 else None
-    following = positions[at + 1] if at + 1 < total else None
-    return Neighbours(at + 1, total, previous, following)
-
-
-def _events(sightings: list[Sighting], run: Run) -> list[Event]:
-    """Newest first. Of a long history: its ends, this run, and both sides of each change."""
+def _events(sightings: list[Sighting], run: Run, every: bool) -> list[Event]:
+    """Return the row's history, newest first."""
 
     @cache
-    def graded(definition: str, scores: str, error: bool) -> Grade:
-        scorers = msgspec.json.decode(definition, type=EvalDefinition).scorers
-        return grade(scorers, decode_scores(scores), error)
+    def scorers_of(definition: str) -> tuple[ScorerInfo, ...]:
+        return msgspec.json.decode(definition, type=EvalDefinition).scorers
 
-    moves = moves_along([(each.digest, each.scores) for each in sightings])
-    last = len(sightings) - 1
-    here = next((at for at, s in enumerate(sightings) if s.run.run_id == run.run_id), last)
+    grades = [grade(scorers_of(s.definition), decode_scores(s.scores), s.error) for s in sightings]
+    readings = [
+        Reading(
+            seen.run.run_id,
+            seen.digest,
+            scorers_of(seen.definition),
+            found.means,
+            seen.origin.run_id if seen.origin else None,
+        )
+        for seen, found in zip(sightings, grades, strict=True)
+    ]
+    moves = list(moves_along(readings))
+    here = [seen.run.run_id for seen in sightings].index(run.run_id)
+    listed = range(len(moves)) if every else _worth_listing(moves, here)
+    return [
+        Event(sightings[at], grades[at], moves[at], at - before - 1)
+        for before, at in pairwise([-1, *listed])
+    ][::-1]
+
+
+def _worth_listing(moves: list[Move], here: int) -> list[int]:
+    """Choose from a long history: its ends, this run, and both sides of the nearest changes."""
     changes = [at for at, move in enumerate(moves) if move.kind != "same"]
     telling = {here, *changes, *(at - 1 for at in changes if at)}
-    telling |= set(range(len(sightings))[-RUNS_ALWAYS_LISTED:])
+    telling |= set(range(len(moves))[-RUNS_ALWAYS_LISTED:])
     nearest = sorted(telling, key=lambda at: abs(at - here))[:RUNS_LISTED]
-    listed, events = sorted({*nearest, 0, last}), []
-    for before, at in zip([-1, *listed], listed, strict=False):
-        seen = sightings[at]
-        found = graded(seen.definition, seen.scores, seen.error)
-        events.append(Event(seen, found, moves[at], at - before - 1))
-    return events[::-1]
+    return sorted({*nearest, 0, len(moves) - 1})

@@ -1,17 +1,15 @@
 """A run: its verdict, and one of its evals as a table of rows."""
 
-from math import inf
 from typing import Any
 
 from evaldeco.analysis.compare import Comparison
-from evaldeco.analysis.row_index import Group
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.ui.cards import row_card
-from evaldeco.ui.listing import NO_VALUE, Filters, listing_of, tab_labels
+from evaldeco.ui.groups import GROUPS_LISTED, listed
+from evaldeco.ui.listing import Filters, listing_of, tab_labels
 from evaldeco.ui.visit import Visit
 
 ROWS_LISTED = 50
-GROUPS_LISTED = 50
 
 
 def run(visit: Visit, ref: str) -> dict[str, Any]:
@@ -22,7 +20,6 @@ def run(visit: Visit, ref: str) -> dict[str, Any]:
     record = run.eval(visit.text("eval")) or _most_telling(run, comparison)
     return {
         "run": run,
-        "latest": visit.history.latest(),
         "baseline": baseline,
         "choices": visit.run_choices(),
         "comparison": comparison,
@@ -33,7 +30,7 @@ def run(visit: Visit, ref: str) -> dict[str, Any]:
 
 
 def _most_telling(run: Run, comparison: Comparison | None) -> EvalRecord | None:
-    """The first eval that regressed. While a run goes on that would jump about."""
+    """Return the first eval that regressed, but not in mid-run, when that would jump about."""
     changes = comparison.evals if comparison and run.status == "complete" else []
     fallen = [c.after for c in changes if any(scorer.regressed for scorer in c.scorers.values())]
     return next(iter(fallen + run.evals), None)
@@ -61,17 +58,9 @@ def _table(visit: Visit, run: Run, record: EvalRecord, baseline: Run | None) -> 
         "counts": selected.counts if selected else {},
         "page": page,
         "cards": cards,
-        "histogram": listing.index.histogram if listing else None,
+        "histogram": selected.histogram if selected else None,
         "keys": keys,
         "key": key,
-        "groups": _in_order(groups[:GROUPS_LISTED]),
+        "groups": listed(groups),
         "more_groups": len(groups[GROUPS_LISTED:]),
     }
-
-
-def _in_order(groups: list[Group]) -> list[Group]:
-    """Numbers by their value. Anything else stays largest first."""
-    try:
-        return sorted(groups, key=lambda g: inf if g.value == NO_VALUE else float(g.value))
-    except ValueError:
-        return groups

@@ -3,42 +3,41 @@
 import errno
 import logging
 import secrets
+import signal
 import socket
 import sys
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from ipaddress import ip_address
-from typing import TYPE_CHECKING
 
 from waitress.server import create_server
 
-from evaldeco.config import Project
 from evaldeco.errors import EvaldecoError
 from evaldeco.store.history import open_history
 from evaldeco.ui.app import MAX_REQUEST_BYTES, create_app
-
-if TYPE_CHECKING:
-    from evaldeco.watch import Watcher
+from evaldeco.ui.settings import Settings
 
 
-def serve(project: Project, host: str, port: int, watcher: "Watcher | None" = None) -> None:
-    """The watcher starts only once the port is ours, since its first run may cost money."""
-    with open_history(project.database):
+def serve(settings: Settings, host: str, port: int) -> None:
+    """Serve until interrupted. A watcher's first run costs money, so it waits for the port."""
+    with open_history(settings.current().database):
         pass  # A database that cannot be used is one message here, and not one on every page.
     with _listening(host, port) as listener:
         bound, port = listener.getsockname()[:2]
         address = ip_address(bound)
         token = None if address.is_loopback else secrets.token_urlsafe(24)
         name = f"[{bound}]" if address.version == 6 else bound
-        app = create_app(project, watcher, name, token)
+        app = create_app(settings, name, token)
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)
         server = create_server(
             app, sockets=[listener], threads=8, max_request_body_size=MAX_REQUEST_BYTES
         )
         name = socket.gethostname() if address.is_unspecified else name
         url = f"http://{name}:{port}/" + (f"?token={token}" if token else "")
-        print(f"evaldeco is at {url} (Ctrl-C stops it)", file=sys.stderr, flush=True)
-        with watcher or nullcontext():
-            server.run()
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        with suppress(KeyboardInterrupt):
+            print(f"evaldeco is at {url} (Ctrl-C stops it)", file=sys.stderr, flush=True)
+            with settings.watcher or nullcontext():
+                server.run()
 
 
 def _listening(host: str, port: int) -> socket.socket:

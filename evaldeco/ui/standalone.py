@@ -101,7 +101,7 @@ def _sections(index: RowIndex) -> Iterator[Section]:
         "Broke": [row.after.position for row in moved["broke"]],
         "Fixed": [row.after.position for row in moved["fixed"]],
         "Errors": tabs["errors"],
-        "Still failing" if index.change else "Failing": tabs["failing"],
+        "Failing": tabs["failing"],
         "All rows": tabs["all"],
     }
     taken: set[int] = set()

@@ -12,7 +12,7 @@ from evaldeco.reports.diff_report import caveats
 from evaldeco.reports.document import visible
 from evaldeco.resources import shipped_folder
 from evaldeco.store.browsing import RunName
-from evaldeco.ui import links, traces, values, verdicts
+from evaldeco.ui import links, passages, traces, values, verdicts
 
 WEB = shipped_folder("web")
 STYLESHEETS = ("base.css", "layout.css", "controls.css", "values.css", "charts.css")
@@ -44,6 +44,7 @@ def environment(*, standalone: bool) -> Environment:
         "limited": values.limited,
         "view": values.view_of,
         "outcome": outcome_of,
+        "glyphs": passages.glyphs,
     }
     templates.tests["under_min_score"] = misses_min_score
     templates.globals |= {

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from math import ceil
 from typing import TypeVar
 
@@ -117,28 +118,51 @@ class Visit:
         )
         return comparison and replace(comparison, before=before, after=after)  # With today's notes.
 
-    def index(self, run: Run, eval_name: str, baseline: Run | None) -> RowIndex | None:
+    def index(
+        self, run: Run, eval_name: str, baseline: Run | None, evals: tuple[str, str] | None = None
+    ) -> RowIndex | None:
         def compute() -> RowIndex:
-            comparison = self.comparison(baseline, run)
+            comparison = self.comparison(baseline, run, evals)
             changes = comparison.evals if comparison else []
             scorers = run.eval_named(eval_name).definition.scorers
             rows = index_rows(scorers, self.rows(run, eval_name).facts())
             return RowIndex(rows, next((c for c in changes if c.after.name == eval_name), None))
 
-        return self.remembered(("index", eval_name), [baseline, run], compute)
+        return self.remembered(("index", eval_name, evals), [baseline, run], compute)
+
+    def failing_rows(self, runs: Sequence[Run], eval_name: str) -> dict[str, int]:
+        """Count the rows of the eval's Failing tab, by run. It is empty where that is put off."""
+
+        def count(run: Run) -> int:
+            scorers = run.eval_named(eval_name).definition.scorers
+            rows = index_rows(scorers, self.rows(run, eval_name).facts())
+            return sum(row.grade.short for row in rows)
+
+        keys = [(run, ("failing", eval_name, run.run_id), self._revision_of(run)) for run in runs]
+        if self._puts_off([run for run, *key in keys if not self.memo.has(*key)]):
+            return {}
+        return {
+            run.run_id: self.memo.get(key, revision, 0, partial(count, run))
+            for run, key, revision in keys
+        }
 
     def remembered(
         self, what: Hashable, sources: Sequence[Run | None], compute: Callable[[], T]
     ) -> T | None:
         """Return what `compute` makes of these runs, or None where the work is put off."""
         runs = [run for run in sources if run]
-        key = (what, *(run.run_id for run in runs))
+        key = (what, self.gate, *(run.run_id for run in runs))
         revision = tuple(map(self._revision_of, runs))
-        size = sum(_scores_in(record) for run in runs for record in run.evals)
-        if size > PROMPT_SCORES and not (self.patient or self.memo.has(key, revision)):
-            self.unfinished = True
+        if not self.memo.has(key, revision) and self._puts_off(runs):
             return None
         return self.memo.get(key, revision, sum(run.total_tests for run in runs), compute)
+
+    def _puts_off(self, runs: Sequence[Run]) -> bool:
+        """Decide whether work on these runs is left to the open page's next request."""
+        size = sum(_scores_in(record) for run in runs for record in run.evals)
+        is_put_off = size > PROMPT_SCORES and not self.patient
+        self.unfinished |= is_put_off
+        return is_put_off
 
     def _revision_of(self, run: Run) -> Hashable:
         """Return a value that changes with the run's rows. A finished, stored run's never do."""

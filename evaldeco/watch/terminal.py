@@ -21,22 +21,22 @@ def watch_in_terminal(arguments: list[str], database: Path | None) -> NoReturn:
         Watcher(arguments, database) as watcher,
     ):
         if os.isatty(0):
-            _on_key("r", watcher.rerun)
+            _on_keys({b"r": watcher.rerun, b"s": watcher.stop_run})
         while not signals and not watcher.stopped:
             time.sleep(TICK_SECONDS)
     sys.exit(130 if signals else 2)
 
 
-def _on_key(key: str, action: Callable[[], None]) -> None:
-    """The key and Enter. Enter alone is pressed too lightly for something that costs money."""
+def _on_keys(actions: dict[bytes, Callable[[], None]]) -> None:
+    """Act on a key and Enter. Enter alone is pressed too lightly for what costs money."""
     if sys.platform != "win32":
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # Or reading would stop a background job.
-    print(f"Type {key} and Enter to run again by hand.", file=sys.stderr)
+    print("Type r and Enter to run again by hand, or s to stop a run.", file=sys.stderr)
 
     def read() -> None:
         with suppress(OSError):
             while typed := os.read(0, 1024):
-                if typed.strip() == key.encode():
+                if action := actions.get(typed.strip()):
                     action()
 
     threading.Thread(target=read, name="evaldeco_keys", daemon=True).start()

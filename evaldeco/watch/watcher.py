@@ -1,4 +1,4 @@
-"""Run once, and again after each save. A run in progress is paid for, so it always finishes."""
+"""Run once, and again after each save. A run in progress is paid for, so no save stops it."""
 
 import sys
 import tempfile
@@ -14,6 +14,7 @@ from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.records.values import encodable
 from evaldeco.reports.document import BLANK, Block, Phrase, line
 from evaldeco.reports.terminal import show
+from evaldeco.session.recorder import now
 from evaldeco.watch.changes import Changes, Found
 from evaldeco.watch.journal import JournalReader
 from evaldeco.watch.notifications import Notifications
@@ -32,32 +33,37 @@ NAMES_SHOWN = 3
 
 @dataclass(frozen=True)
 class WatchState:
-    running: bool
-    paused: bool
-    pending: bool
+    running: bool = True
+    paused: bool = False
+    pending: bool = False
     """A change, or a rerun asked for by hand, waits."""
-    runs: int
-    """Started so far."""
-    changed: tuple[str, ...]
+    runs: int = 0
+    """How many runs have started."""
+    changed: tuple[str, ...] = ()
     """The files that wait, or else those that set off the latest run."""
-    problem: str | None
+    doubtful: tuple[str, ...] = ()
+    """The files that changed during the latest run, which may have written them."""
+    problem: str | None = None
     """Why the latest run stored nothing, or crashed."""
+    ended_at: str = ""
+    """When the latest run ended."""
 
 
 class Watcher:
-    """A context manager. `arguments` go to `evaldeco run`; user code runs only there."""
+    """This context manager passes `arguments` to `evaldeco run`, where all user code runs."""
 
     def __init__(self, arguments: list[str], database: Path | None) -> None:
-        self.state = WatchState(
-            running=True, paused=False, pending=False, runs=0, changed=(), problem=None
-        )
-        self._arguments = ["--db", str(database), *arguments] if database else list(arguments)
+        self.state = WatchState()
+        self.database: Path | None = None
+        """The database that the runs last opened."""
+        options = ["--watched-since", now(), *(["--db", str(database)] if database else [])]
+        self._arguments = [*options, *arguments]
+        self._run_is_unwanted = threading.Event()
         self._lock = threading.Lock()
         self._wake, self._asked, self._stopping = (threading.Event() for _ in range(3))
         self._notifications = Notifications(self._wake.set)
         self._thread = threading.Thread(target=self._work, name="evaldeco_watcher", daemon=True)
         self._causes: Collection[str] = ()
-        self._doubtful: set[str] = set()
         self._mentioned: set[str] = set()
         self._scan_seconds = 0.0
 
@@ -74,11 +80,11 @@ class Watcher:
 
     @property
     def stopped(self) -> bool:
-        """It was closed, or it cannot go on and `state.problem` says why."""
+        """True once the watcher was closed, or it cannot go on and `state.problem` says why."""
         return self._stopping.is_set()
 
     def pause(self) -> None:
-        """Changes wait until `resume`. A run in progress finishes."""
+        """Make changes wait until `resume`. A run in progress finishes."""
         self._update(paused=True)
 
     def resume(self) -> None:
@@ -86,11 +92,15 @@ class Watcher:
         self._wake.set()
 
     def rerun(self) -> None:
-        """Also while paused. During a run, one more follows it."""
+        """Start a run, also while paused. During a run, one more follows it."""
         with self._lock:
             self._asked.set()
             self.state = replace(self.state, pending=True)
         self._wake.set()
+
+    def stop_run(self) -> None:
+        """End the run in progress, as Ctrl-C would, and go on watching."""
+        self._run_is_unwanted.set()
 
     def _work(self) -> None:
         causes: Collection[str] | None = ()
@@ -112,9 +122,10 @@ class Watcher:
             _say(
                 BLANK, line(Phrase(f"{time.strftime('%H:%M:%S')} {reason}Running again.", "strong"))
             )
-        self._causes, self._doubtful = causes, set()
+        self._causes = causes
+        self._run_is_unwanted.clear()
         self._asked.clear()
-        self._show_waiting((), running=True, runs=self.state.runs + 1, problem=None)
+        self._show_waiting((), running=True, runs=self.state.runs + 1, doubtful=(), problem=None)
         with tempfile.TemporaryDirectory(prefix="evaldeco-") as folder:
             journal = JournalReader(path := Path(folder, "journal"))
             self._changes.begin(journal.footprint)
@@ -123,36 +134,44 @@ class Watcher:
                 self._follow(process, journal)
             finally:
                 code = process.close()
-            journal.catch_up()
+            self._catch_up(journal)
         if not self.stopped:
             self._conclude(code, journal.footprint.ending)
 
     def _follow(self, process: RunProcess, journal: JournalReader) -> None:
         next_look = 0.0
         while not process.has_ended() and not self._stopping.wait(TICK_SECONDS):
-            if time.monotonic() >= next_look and (journal.catch_up() or self._wake.is_set()):
+            if self._run_is_unwanted.is_set():
+                break
+            if time.monotonic() >= next_look and (self._catch_up(journal) or self._wake.is_set()):
                 self._show_waiting(self._look().saves)
                 next_look = time.monotonic() + max(QUIET_SECONDS, 20 * self._scan_seconds)
 
+    def _catch_up(self, journal: JournalReader) -> bool:
+        has_news = journal.catch_up()
+        if journal.footprint.database:
+            self.database = Path(journal.footprint.database)
+        return has_news
+
     def _conclude(self, code: int, ending: str | None) -> None:
         problem = ending or None
-        if ending is None and code not in (0, 1):
+        if ending is None and code not in (0, 1) and not self._run_is_unwanted.is_set():
             how = f"signal {-code}" if code < 0 else f"exit code {code}"
             problem = f"The run's process ended early, with {how}."
             _say(line(Phrase(problem, "bad")))
         self._scope.locate()
-        self._doubtful = self._changes.end()
-        if self._doubtful:
+        if doubtful := self._changes.end():
             doubt = " changed during the run, which may have written it. Not running again."
-            _say(line(Phrase(_listed(self._doubtful) + doubt, "warning")))
+            _say(line(Phrase(_listed(doubtful) + doubt, "warning")))
         saves = self._look().saves
-        self._show_waiting(saves, running=False, problem=problem)
+        self._update(doubtful=_names(doubtful), problem=problem, ended_at=now())
+        self._show_waiting(saves, running=False)
         if not saves:
             _say(line(Phrase("Watching for changes. Ctrl-C stops.", "quiet")))
         self._wake.set()
 
     def _wait_for_cause(self) -> Collection[str] | None:
-        """None when it is time to stop."""
+        """Return the saves that call for the next run, or None when it is time to stop."""
         earlier = None
         while not self.stopped:
             if not earlier:
@@ -183,10 +202,9 @@ class Watcher:
         return found
 
     def _show_waiting(self, saves: Collection[str], **fields: Any) -> None:
-        waiting = {*saves, *self._doubtful}
-        changed = _names(waiting or self._causes)
+        changed = _names(saves or self._causes)
         with self._lock:
-            pending = bool(waiting) or self._asked.is_set()
+            pending = bool(saves) or self._asked.is_set()
             self.state = replace(self.state, pending=pending, changed=changed, **fields)
 
     def _update(self, **fields: Any) -> None:

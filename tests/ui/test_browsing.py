@@ -21,7 +21,7 @@ def test_from_home_to_a_broken_row_its_history_and_the_comparison(shop, page):
 
     page.locator("#runs").get_by_role("link", name=latest["run_id"], exact=True).click()
     expect(page.locator("#rows .tabs a")).to_have_text(
-        ["All 60", "Broke 3", "Fixed 1", "Still failing 1", "Errors 1", "Flaky 0"]
+        ["All 60", "Broke 3", "Fixed 1", "Failing 4", "Errors 1", "Flaky 0"]
     )
     page.click("#tab-broke")
     expect(row_names(page)).to_have_text(["q1", "q3", "q5"])
@@ -191,4 +191,4 @@ def test_a_broken_gsm8k_row_is_one_click_from_home_with_the_numbers_of_diff(
     low, high = project.json("show")["evals"][0]["stats"]["correct"]["interval"]
     interval = f"{score_text(low)} to {score_text(high)}"
     expect(page.locator(".scorers td")).to_have_text(["0.390", "", interval, *moved, verdict])
-    expect(page.locator(".tabs .total")).to_have_text(["1,319", "306", "79", "498", "0", "0"])
+    expect(page.locator(".tabs .total")).to_have_text(["1,319", "306", "79", "804", "0", "0"])

@@ -12,6 +12,7 @@ from evaldeco.store.browsing import StoredRows
 from evaldeco.store.history import open_history
 from evaldeco.ui import standalone
 from evaldeco.ui.app import create_app
+from evaldeco.ui.settings import Settings
 from evaldeco.ui.visit import PROMPT_SCORES
 from tests.ui.conftest import serve
 
@@ -65,7 +66,7 @@ def test_a_long_history_keeps_the_run_at_which_the_row_broke(store):
         # The row moves about, and one run lacks it.
         rows = [5] if number == 3 else [7, 5] if number % 2 else [5, 7]
         store(rows, (lambda n: 0) if number >= 10 else abs, note=f"v{number}")
-    html = create_app(find_project()).test_client().get("/runs/latest/rows/0").text
+    html = create_app(Settings(find_project())).test_client().get("/runs/latest/rows/0").text
     history = html.partition('<ol class="history">')[2].partition("</ol>")[0]
     assert re.findall(r"\bv\d+\b|first|Broke|\d+ more runs", history) == [
         *(f"v{number}" for number in range(23, 15, -1)),

@@ -42,7 +42,7 @@ def test_an_input_that_a_subprocess_rewrites_cannot_loop(bench, capfd):
     bench.task("open('count.txt').read()", "shell(\"open('count.txt', 'a').write('x')\")")
     bench.start()
     state = bench.rests_at(2)
-    assert (state.pending, state.changed) == (True, ("count.txt",))
+    assert (state.pending, state.doubtful) == (False, ("count.txt",))
     assert "count.txt changed during the run" in capfd.readouterr().err
 
 

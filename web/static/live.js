@@ -48,33 +48,14 @@ htmx.on(follower, "htmx:afterRequest", () => {
   poll(Math.max(POLL_MS, 2 * (performance.now() - askedAt)));
 });
 
-htmx.on("htmx:beforeSwap", ({ detail }) => {
-  // A newer run may take the place of the one whose note is being written. That can wait.
-  const edited = [...document.querySelectorAll(".edited")];
-  const wouldLose = edited.some((form) => !detail.serverResponse.includes(`id="${form.id}"`));
-  if (wouldLose && detail.requestConfig.elt === follower) detail.shouldSwap = false;
-});
+// A button that steers reruns changes under the pointer, so a double click counts once.
+document.addEventListener(
+  "click",
+  (event) => event.detail > 1 && event.target.closest("#watch") && event.stopPropagation(),
+  { capture: true },
+);
 
-htmx.on("htmx:beforeRequest", ({ detail }) => {
-  const list = detail.elt.matches("[data-turns-page]") && detail.elt.closest("section");
-  if (list && list.getBoundingClientRect().top < 0) list.scrollIntoView();
-});
-
-htmx.on("input", ({ target }) => {
-  target.closest(".note")?.classList.toggle("edited", target.value !== target.defaultValue);
-});
-htmx.on("reset", ({ target }) => target.classList.remove("edited"));
-
-htmx.on("saved", ({ target }) => {
-  if (target.matches(".note")) {
-    target.note.defaultValue = target.note.value;
-    target.reset();
-    target.note.focus();
-    say(target.note.value.trim() ? "Note saved" : "Note removed");
-  }
-  poll(0);
-});
-
+htmx.on("saved", () => poll(0));
 htmx.on("htmx:responseError", ({ detail }) => say(detail.xhr.responseText, "bad"));
 htmx.on("htmx:sendError", () => say(OFFLINE, "bad"));
 htmx.on("htmx:afterOnLoad", () => toast.textContent === OFFLINE && say(""));
