@@ -19,6 +19,7 @@ from evaldeco.analysis.significance import (
     verdicts,
 )
 from evaldeco.dsl.options import Gate
+from evaldeco.records.fingerprints import fingerprints_differ
 from evaldeco.records.rows import RowResult, RowScores, Trial, TrialScores
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.records.source import RunData
@@ -185,13 +186,17 @@ def _compare_evals(before: RunData, after: RunData, old_name: str, new_name: str
     if not pairing.pairs:
         scorers = {name: _compare_means(old, new, name) for name in names}
     for name in names:
-        scorers[name] = replace(scorers[name], code_changed=old_code[name] != new_code[name])
+        code_changed = fingerprints_differ(old_code[name], new_code[name])
+        scorers[name] = replace(scorers[name], code_changed=code_changed)
 
     whole = before.run.is_whole and after.run.is_whole
     changed = {
-        "task": old.definition.task_fingerprint != new.definition.task_fingerprint,
+        "task": fingerprints_differ(
+            old.definition.task_fingerprint, new.definition.task_fingerprint
+        ),
         "dataset": pairing.edited or (whole and (pairing.added or pairing.removed)),
-        "scorers": old_code != new_code,
+        "scorers": old_code.keys() != new_code.keys()
+        or any(each.code_changed for each in scorers.values()),
     }
     return EvalChange(old, new, pairing, scorers, rows, [key for key in changed if changed[key]])
 

@@ -10,6 +10,7 @@ import click
 from evaldeco import cli
 from evaldeco.cli.run import command
 from evaldeco.errors import EvaldecoError
+from evaldeco.provenance import audit
 from evaldeco.watch.auditing import Auditor
 from evaldeco.watch.journal import Entry, JournalWriter
 from evaldeco.watch.process import end_with_the_watcher
@@ -31,7 +32,7 @@ def main() -> None:
     for step in ("parse_args", "invoke"):
         setattr(command, step, noting_problem()(getattr(command, step)))
     end_with_the_watcher()
-    sys.addaudithook(Auditor(journal).hear)
+    audit.listen(Auditor(journal).handlers)
     try:
         cli.main()
     except SystemExit:

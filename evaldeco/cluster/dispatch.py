@@ -103,10 +103,12 @@ class Dispatcher:
                 self._turns.add(turn)
                 turn.add_done_callback(self._turns.discard)
             case m.AskCache(question, key):
-                process.send(m.Reply(question, self._cached(key)))
+                process.send(
+                    m.Reply(question, self._cache.store.load(key) if self._cache else None)
+                )
             case m.SaveCache(key, value) if self._cache:
-                with suppress(Exception):  # Its class exists only on the worker.
-                    self._cache.results.save(key, pickle.loads(value))
+                with suppress(OSError):  # A result that cannot be kept is still a result.
+                    self._cache.store.save(key, value)
 
     def lost(self, process: Process, how: str) -> None:
         tickets = list(self._out.pop(process, {}).values())
@@ -198,8 +200,3 @@ class Dispatcher:
         await self._pacer.take_turn()
         if not self._closed:
             process.send(m.Reply(question))
-
-    def _cached(self, key: str) -> bytes | None:
-        with suppress(KeyError):
-            return pickle.dumps(self._cache.results.load(key)) if self._cache else None
-        return None

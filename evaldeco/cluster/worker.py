@@ -13,7 +13,6 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -75,15 +74,11 @@ class _Coordinator:
     async def take_turn(self) -> None:
         await asyncio.wrap_future(self._ask(m.AskTurn))
 
-    def load(self, key: str) -> Any:
-        pickled = self._ask(lambda question: m.AskCache(question, key)).result()
-        try:
-            return pickle.loads(pickled or b"")
-        except Exception as error:
-            raise KeyError(key) from error
+    def load(self, key: str) -> bytes | None:
+        return self._ask(lambda question: m.AskCache(question, key)).result()
 
-    def save(self, key: str, value: Any) -> None:
-        self.tell(m.SaveCache(key, pickle.dumps(value)))
+    def save(self, key: str, data: bytes) -> None:
+        self.tell(m.SaveCache(key, data))
 
     def _ask(self, question: Callable[[int], m.Report]) -> Future[bytes | None]:
         number = next(self._numbers)

@@ -17,10 +17,11 @@ from evaldeco.errors import EvaldecoError
 from evaldeco.provenance.fingerprint import fingerprint
 from evaldeco.records.copying import IMMUTABLE
 from evaldeco.records.failures import load_error_from, storable
+from evaldeco.records.identity import canonical
 from evaldeco.records.restoring import classes_in
 from evaldeco.records.rows import TrialScores
 from evaldeco.records.runs import EvalDefinition, LoadError, ScorerInfo
-from evaldeco.records.values import canonical, encodable
+from evaldeco.records.values import encodable
 
 
 class Plan(Struct, frozen=True, dict=True, eq=False):
@@ -31,6 +32,8 @@ class Plan(Struct, frozen=True, dict=True, eq=False):
     settings: Settings
     task: BoundTask
     scorers: tuple[BoundScorer, ...]
+    params_hash: str
+    """This tells the eval's variants apart in the cache."""
 
     @property
     def name(self) -> str:
@@ -93,7 +96,7 @@ def plans_of(
         suffix = ",".join(f"{key}={value}" for key, value in shown.items())
         definition = EvalDefinition(
             name=encodable(f"{case.name}[{suffix}]" if suffix else case.name),
-            task_fingerprint=fingerprint((case.task, *filter(callable, values))),
+            task_fingerprint=fingerprint(case.task, params),
             scorers=infos,
             trials=settings.trials,
             min_score=None if settings.min_score is None else float(settings.min_score),
@@ -101,8 +104,9 @@ def plans_of(
             tags=tuple(settings.tags),
             params=shown,
         )
+        params_hash = suffix + fingerprint(params) if params else ""
         task = BoundTask(case.task, params, f"{case.place}: task {name_of(case.task)!r}")
-        yield Plan(case, definition, settings, task, scorers)
+        yield Plan(case, definition, settings, task, scorers, params_hash)
 
 
 def _describe(scorer: BoundScorer) -> ScorerInfo:

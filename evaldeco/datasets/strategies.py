@@ -16,7 +16,7 @@ from hypothesis.strategies import SearchStrategy
 
 from evaldeco.datasets.records import is_pair
 from evaldeco.errors import EvaldecoError, Place
-from evaldeco.records.values import canonical
+from evaldeco.records.identity import canonical
 
 MAX_FRUITLESS_DRAWS = 1000
 

@@ -4,18 +4,25 @@ from _thread import RLock
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from evaldeco.dsl.row import MISSING
 
 if TYPE_CHECKING:
     from evaldeco.dsl.trace import Trace
-    from evaldeco.tracing.calls import CallCounter
+    from evaldeco.tracing.calls import CallCounter, Evidence
     from evaldeco.tracing.spans import SpanCollector
 
 
 class CacheEntry:
     value: Any = MISSING
+
+
+class Recording(NamedTuple):
+    """This holds what a pure `@cached` call added to the trace, for a later hit to replay."""
+
+    logs: list[dict[str, Any]]
+    evidence: "list[Evidence]"
 
 
 class Cache(Protocol):
@@ -39,15 +46,20 @@ class TrialScope:
     span_collector: "SpanCollector | None" = None
     cache_hits = 0
     cache_keys: set[str] | None = None
-    files_opened: list[tuple[str, str | None]] | None = None
-    """Each with the hash of its content, from the trial's first cache miss on."""
 
-    def __init__(self, number: int, cache: Cache | None) -> None:
+    def __init__(
+        self, number: int, cache: Cache | None, row_id: str = "", params_hash: str = ""
+    ) -> None:
+        self.row_id = row_id
         self.number = number
+        self.params_hash = params_hash
         self.cache = cache
 
 
 current_scope: ContextVar[TrialScope | None] = ContextVar("evaldeco_trial", default=None)
+
+open_recordings: ContextVar[tuple[Recording, ...]] = ContextVar("evaldeco_recordings", default=())
+"""This has a recording for each pure `@cached` call that the running code is inside."""
 
 first_use = RLock()
 """Held while a scope's field is filled in, since a trial's threads may race to use it first."""

@@ -5,7 +5,7 @@ from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any
 
-from evaldeco.dsl.scope import TrialScope, current_scope, first_use
+from evaldeco.dsl.scope import TrialScope, current_scope, first_use, open_recordings
 
 
 @dataclass(frozen=True)
@@ -99,7 +99,10 @@ def settled_trace(scope: TrialScope) -> Trace:
 def log(**fields: Any) -> None:
     """Attach one entry to the current trial."""
     if scope := current_scope.get():
-        trace_of(scope).logs.append({name: _as_it_is_now(each) for name, each in fields.items()})
+        entry = {name: _as_it_is_now(each) for name, each in fields.items()}
+        trace_of(scope).logs.append(entry)
+        for recording in open_recordings.get():
+            recording.logs.append(entry)
 
 
 def _as_it_is_now(value: Any) -> Any:

@@ -1,1 +1,1 @@
-"""What made a run: code fingerprints, the files that were read, and git."""
+"""Record what made a run: its code, the files and variables that it read, and the git commit."""

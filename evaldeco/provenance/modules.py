@@ -1,35 +1,40 @@
-"""The user's files that an import statement would load, found without running any."""
+"""Find the user's modules, without importing any."""
 
-import functools
 import os
 import sys
-from importlib.util import find_spec, resolve_name
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
 
 from evaldeco.user_code import is_users_file
 
 
-def users_files_for(module: str, package: str | None) -> list[tuple[str, str]]:
-    """Each with the package that its own relative imports start from."""
-    return _find(module, package, tuple(sys.path))
+def is_users_module(module: Any) -> bool:
+    file = issubclass(type(module), ModuleType) and vars(module).get("__file__")
+    return bool(file) and is_users_file(file)
 
 
-@functools.lru_cache(maxsize=4096)
-def _find(module: str, package: str | None, search_path: object) -> list[tuple[str, str]]:
+def is_users_class(kind: type) -> bool:
+    """Say whether the user wrote the class, in a file or in a notebook."""
+    return kind.__module__ == "__main__" or is_users_module(sys.modules.get(kind.__module__))
+
+
+def unloaded_namespace(module: str) -> dict[str, Any] | None:
+    """Return the `__file__` and `__package__` that a module of the user's has once imported."""
+    top, *rest = module.split(".")
     try:
-        top, *rest = (name := resolve_name(module, package)).split(".")
         spec = find_spec(top)
     except (ImportError, ValueError):
-        return []
+        return None
     if spec is None:
-        return []
+        return None
     if spec.submodule_search_locations is None:
         files = [] if rest else [(spec.origin or "", "")]
     else:
         stems = [os.path.join(folder, *rest) for folder in spec.submodule_search_locations]
-        files = [(os.path.join(stem, "__init__.py"), name) for stem in stems]
-        files += [(f"{stem}.py", name.rpartition(".")[0]) for stem in stems if rest]
-    return [(file, inside) for file, inside in files if _is_users_source(file)]
-
-
-def _is_users_source(file: str) -> bool:
-    return file.endswith(".py") and is_users_file(file) and os.path.isfile(file)
+        files = [(os.path.join(stem, "__init__.py"), module) for stem in stems]
+        files += [(f"{stem}.py", module.rpartition(".")[0]) for stem in stems if rest]
+    for file, package in files:
+        if file.endswith(".py") and is_users_file(file) and os.path.isfile(file):
+            return {"__file__": file, "__package__": package}
+    return None

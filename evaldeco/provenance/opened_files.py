@@ -1,48 +1,27 @@
 """Which of the user's files are opened, such as a prompt, and by which lines of their code."""
 
 import os
-import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from pathlib import Path
-from types import FrameType
-from typing import Any, NamedTuple
+from typing import Any
 
 from xxhash import xxh3_64_hexdigest
 
-from evaldeco.dsl.scope import TrialScope, current_scope
-from evaldeco.user_code import is_installed_file, is_users_file
+from evaldeco.dsl.scope import current_scope
+from evaldeco.provenance import audit
+from evaldeco.user_code import is_users_file
 
 MAX_FILES = 100
 """For one place in the code. It has more only if it reads a file for each row."""
 MAX_HASHED_BYTES = 10_000_000
-WRITTEN = "written"
-"""Stands for the hash of a file that was opened for writing."""
-
 _CODE = (".py", ".pyc")
 _SYSTEM = ("/dev/", "/etc/", "/proc/", "/sys/")
 
 
-class Lines(NamedTuple):
-    file: str
-    numbers: range
-    may_keep: bool
-    """When called, they may keep what they read for other calls."""
-
-
-class _Frame(NamedTuple):
-    file: str
-    line: int
-    is_import: bool
-
-
-_ANY_CODE: tuple[_Frame, ...] = ()
-_reads: dict[tuple[_Frame, ...], dict[str, str | None]] = {}
-"""By the user's frames that led to it, each file's hash when it was read."""
-_written_by_trials: set[str] = set()
 _project = ""
 
 on_task_open: ContextVar[Callable[[str, bool], None] | None] = ContextVar("on_open", default=None)
@@ -59,38 +38,12 @@ def name_paths_from(project: Path) -> None:
 @cache
 def listen() -> None:
     """From now on, since an audit hook cannot be removed."""
-    sys.addaudithook(_hear)
+    audit.listen({"open": _opened})
 
 
 def is_project_source(path: str) -> bool:
     """A .env file is not: it is the environment, and differs between checkouts."""
     return not os.path.isabs(path) and ".env" not in os.path.basename(path)
-
-
-def files_kept_by(code: Sequence[Lines], at_import: bool = False) -> set[tuple[str, str]]:
-    """The files that the code may have read once and still holds, each with its hash then."""
-
-    def keeps(frame: _Frame) -> bool:
-        return any(
-            frame.file == file and frame.line in numbers and (may_keep or frame.is_import)
-            for file, numbers, may_keep in code
-        )
-
-    return {
-        (path, hash)
-        for frames, files in list(_reads.items())
-        if not at_import or any(frame.is_import for frame in frames)
-        if frames == _ANY_CODE or any(map(keeps, frames))
-        for path, hash in list(files.items())
-        if hash and path not in _written_by_trials
-    }
-
-
-def note_opened(scope: TrialScope, path: str, for_writing: bool = False) -> None:
-    if scope.files_opened is not None:
-        scope.files_opened.append((path, WRITTEN if for_writing else content_hash(path)))
-    if (tell := on_task_open.get()) and (for_writing or not scope.scoring):
-        tell(path, for_writing)
 
 
 @contextmanager
@@ -124,40 +77,16 @@ def _hash(path: str, version: object) -> str:
         return xxh3_64_hexdigest(file.read().replace(b"\r\n", b"\n"))  # Git may change line ends.
 
 
-def _hear(event: str, arguments: tuple[Any, ...]) -> None:
-    if event == "open" and not isinstance(arguments[0], int) and not _is_own_work.get():
-        # An error here, such as a working folder that is gone, would be raised in the user's code.
-        with suppress(OSError, ValueError):
-            _opened(os.fsdecode(arguments[0]), bool(arguments[2] & (os.O_WRONLY | os.O_RDWR)))
-
-
-def _opened(name: str, for_writing: bool) -> None:
-    if name.endswith(_CODE) or "__pycache__" in name:
+def _opened(file: Any, mode: str | None, flags: int) -> None:
+    scope, tell = current_scope.get(), on_task_open.get()
+    if not (scope and tell) or isinstance(file, int) or _is_own_work.get():
         return
-    path = os.path.realpath(name)
-    if not is_users_file(path) or path.startswith(_SYSTEM):
-        return
-    path, scope = path.removeprefix(_project), current_scope.get()
-    if not for_writing:
-        keepers = _keepers(sys._getframe(1), bool(scope) and is_project_source(path))
-        for files in (_reads.setdefault(frames, {}) for frames in keepers):
-            if len(files) < MAX_FILES or path in files:
-                files[path] = content_hash(path)
-    elif scope:
-        _written_by_trials.add(path)
-    if scope:
-        note_opened(scope, path, for_writing)
-
-
-def _keepers(frame: FrameType | None, may_be_shared: bool) -> list[tuple[_Frame, ...]]:
-    """The user's frames up to the nearest import. A library that reads a file, as a template
-    loader does, may keep it for any caller."""
-    frames, by_a_library = list[_Frame](), False
-    while frame:
-        file, is_import = frame.f_code.co_filename, frame.f_code.co_name == "<module>"
-        if is_users_file(file):
-            frames.append(_Frame(frame.f_globals.get("__file__", ""), frame.f_lineno, is_import))
-        elif not frames and is_installed_file(file):
-            by_a_library = True
-        frame = None if is_import else frame.f_back
-    return [tuple(frames)] * bool(frames) + [_ANY_CODE] * (by_a_library and may_be_shared)
+    name, for_writing = os.fsdecode(file), bool(flags & (os.O_WRONLY | os.O_RDWR))
+    if (
+        not name.endswith(_CODE)
+        and "__pycache__" not in name
+        and (for_writing or not scope.scoring)
+    ):
+        path = os.path.realpath(name)
+        if is_users_file(path) and not path.startswith(_SYSTEM):
+            tell(path.removeprefix(_project), for_writing)

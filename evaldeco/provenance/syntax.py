@@ -1,4 +1,4 @@
-"""The syntax of a user's file: which statements define a name, and what each refers to."""
+"""Read a user's source file: find the statements that define a name, and what each refers to."""
 
 import ast
 import copy
@@ -12,53 +12,55 @@ from typing import Any, NamedTuple
 
 from xxhash import xxh3_64_hexdigest
 
-from evaldeco.provenance.variables import Function, Uses, changed_by
+from evaldeco.provenance.assignments import Function, holders_changed_by
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 Namespace = dict[str, Any]
 
 
 class Code(NamedTuple):
+    """This is the hash of one statement or lambda, with what it refers to."""
+
     hash: str
-    lines: range
     names: list[str]
+    """It reads these names and does not bind them itself."""
     attributes: list[ast.Attribute]
     used_whole: list[ast.Name | ast.Attribute]
-    """The references that are not just the start of a longer dotted name."""
-    strings: list[str]
-    imports: list[str]
-    """The modules that its import statements may load, with their leading dots."""
-    uses: Uses
-    may_keep: bool
-    """It is a class, or it remembers something from one call to the next."""
+    """These references are more than the start of a longer dotted name."""
+    imports: list[ast.Import | ast.ImportFrom]
 
 
 class Source:
-    """One file, parsed once."""
+    """Parse one file, and index its module-level statements by the names that they bind."""
 
     def __init__(self, text: str) -> None:
         try:
             self.tree = ast.parse(text)
-        except (SyntaxError, ValueError):  # Edited since it was imported.
+        except (SyntaxError, ValueError):  # The file was edited since it was imported.
             self.tree = ast.parse("")
         self._read: dict[ast.AST, Code] = {}
-        self.bindings: dict[str, list[ast.stmt]] = defaultdict(list)
-        for statement in _top_level(self.tree):
-            for name in _names_bound(statement):
-                self.bindings[name].append(statement)
+        self.bindings = bindings_in(self.tree)
 
-    def definitions_of(self, code: CodeType) -> list[ast.AST]:
-        line = code.co_firstlineno
-        body = self.tree.body
+    def definition_of(self, code: CodeType) -> list[Function]:
+        """Return the function's node, then those of the functions around it, or else nothing."""
+        line, body = code.co_firstlineno, self.tree.body
         start = bisect_left(body, line, key=lambda statement: statement.end_lineno or 0)
-        return [
+        functions = [
             node
             for statement in takewhile(lambda each: _first_line(each) <= line, body[start:])
             for node in ast.walk(statement)
-            if isinstance(node, Definition | ast.Lambda)
-            and _first_line(node) == line
-            and getattr(node, "name", "<lambda>") == code.co_name
+            if isinstance(node, Function) and _first_line(node) <= line <= (node.end_lineno or 0)
         ]
+        candidates = [
+            node
+            for node in functions
+            if _first_line(node) == line and getattr(node, "name", "<lambda>") == code.co_name
+        ]
+        if not candidates:
+            return []
+        # One line may hold a task's lambda and a scorer's, and neither is part of the other.
+        own = ([node for node in candidates if _spans(node, code)] or candidates)[-1]
+        return [node for node in reversed(functions) if own in ast.walk(node)]
 
     def read(self, node: ast.AST, namespace: Namespace) -> Code:
         if node not in self._read:
@@ -73,33 +75,60 @@ class Source:
 parsed = functools.lru_cache(maxsize=1024)(Source)
 
 
+def bindings_in(block: ast.AST) -> dict[str, list[ast.stmt]]:
+    """Return, by name, the statements of a module or a function that bind or fill it."""
+    bindings = defaultdict(list)
+    for statement in _statements_of(block):
+        for name in _names_bound(statement):
+            bindings[name].append(statement)
+    return bindings
+
+
+def lookup(node: ast.expr, namespace: Namespace) -> Any:
+    """Return what a dotted name refers to. Only modules are entered, so no user code runs."""
+    if isinstance(node, ast.Attribute):
+        owner = lookup(node.value, namespace)
+        return vars(owner).get(node.attr) if issubclass(type(owner), ModuleType) else None
+    return namespace.get(node.id) if isinstance(node, ast.Name) else None
+
+
 def _code_of(node: ast.AST) -> Code:
+    for text in (each for each in ast.walk(node) if isinstance(each, ast.JoinedStr)):
+        # Early releases of Python 3.12 put empty strings into an f-string's format.
+        text.values = [each for each in text.values if getattr(each, "value", None) != ""]
     nodes = list(ast.walk(node))
     references = [each for each in nodes if isinstance(each, ast.Name | ast.Attribute)]
     attributes = [each for each in references if isinstance(each, ast.Attribute)]
     owners = {each.value for each in attributes}
-    numbers = [each.lineno for each in nodes if isinstance(each, ast.stmt | ast.expr)] or [0]
-    loaded = [
-        each.id for each in nodes if isinstance(each, ast.Name) and type(each.ctx) is ast.Load
-    ]
-    parameters = {each.arg for each in node.args.args} if isinstance(node, Function) else set()
-    uses = Uses(nodes)
-    decorators = " ".join(map(ast.unparse, getattr(node, "decorator_list", ())))
+    names = [each for each in references if isinstance(each, ast.Name)]
+    loaded = dict.fromkeys(name.id for name in names if isinstance(name.ctx, ast.Load))
+    own = _own_names(node) if isinstance(node, Function) else set()
     return Code(
         hash=xxh3_64_hexdigest(ascii(list(map(_outline, nodes))).encode()),
-        lines=range(min(numbers), max(numbers) + 1),
-        names=[name for name in dict.fromkeys(loaded) if name not in parameters],
+        names=[name for name in loaded if name not in own],
         attributes=attributes,
         used_whole=[each for each in references if each not in owners],
-        strings=[n.value for n in nodes if isinstance(n, ast.Constant) and type(n.value) is str],
-        imports=[name for each in nodes for name in _modules_imported(each)],
-        uses=uses,
-        may_keep=isinstance(node, ast.ClassDef) or bool(uses.changed) or "cache" in decorators,
+        imports=[each for each in nodes if isinstance(each, ast.Import | ast.ImportFrom)],
     )
 
 
+def _own_names(function: Function) -> set[str]:
+    """Return the function's parameters and plain locals, which hide globals of the same name."""
+    parameters = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
+    statements = list(_statements_of(function))
+    assigned = {
+        target.id
+        for statement in statements
+        if isinstance(statement, ast.Assign)
+        for target in statement.targets
+        if isinstance(target, ast.Name)
+    }
+    declared = {name for each in statements if isinstance(each, ast.Global) for name in each.names}
+    return (parameters | assigned) - declared
+
+
 def _outline(node: ast.AST) -> list[Any]:
-    """A node without its children. `unparse` and `dump` both vary with the Python version."""
+    """Describe a node without its children. `unparse` and `dump` vary with the Python version."""
 
     def brief(value: Any) -> Any:
         if isinstance(value, list):
@@ -110,10 +139,10 @@ def _outline(node: ast.AST) -> list[Any]:
     return [type(node).__name__, *(each for each in fields if each[1] not in (None, []))]
 
 
-def _top_level(block: ast.AST) -> Iterator[ast.stmt]:
+def _statements_of(block: ast.AST) -> Iterator[ast.stmt]:
     for node in ast.iter_child_nodes(block):
         if isinstance(node, ast.If | ast.Try | ast.ExceptHandler | ast.With | ast.For):
-            yield from _top_level(node)
+            yield from _statements_of(node)
         elif isinstance(node, ast.stmt):
             yield node
 
@@ -123,10 +152,11 @@ def _names_bound(statement: ast.stmt) -> list[str]:
         return [statement.name]
     if isinstance(statement, ast.ImportFrom):
         return [alias.asname or alias.name for alias in statement.names]
-    # A statement such as `TOOLS.append(tool)` is part of what defines `TOOLS`.
-    targets = changed_by(statement)
-    if isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Call):
-        targets = [statement.value.func]
+    # A statement such as `agent.register(tool)` is part of what defines `agent`.
+    targets = holders_changed_by(statement)
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(owner))):
+            targets = [owner]
     return [name for each in targets if (name := _first_name(each))]
 
 
@@ -136,23 +166,19 @@ def _first_name(node: ast.expr) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def _modules_imported(node: ast.AST) -> list[str]:
-    if isinstance(node, ast.ImportFrom):
-        origin = "." * node.level + (node.module or "")
-        return [origin, *(origin + "." * bool(node.module) + each.name for each in node.names)]
-    return [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
-
-
 def _first_line(node: ast.stmt | ast.expr) -> int:
     return min(each.lineno for each in [node, *getattr(node, "decorator_list", ())])
 
 
-def lookup(node: ast.expr, namespace: Namespace) -> Any:
-    """What a dotted name refers to, through modules only, so that no user code runs."""
-    if isinstance(node, ast.Attribute):
-        owner = lookup(node.value, namespace)
-        return vars(owner).get(node.attr) if issubclass(type(owner), ModuleType) else None
-    return namespace.get(node.id) if isinstance(node, ast.Name) else None
+def _spans(function: Function, code: CodeType) -> bool:
+    """Say whether all of the code's instructions come from inside the function's node."""
+    start = (function.lineno, function.col_offset)
+    end = (function.end_lineno or 0, function.end_col_offset or 0)
+    return all(
+        start <= (line or 0, column or 0) and (end_line or 0, end_column) <= end
+        for line, end_line, column, end_column in code.co_positions()
+        if end_column
+    )
 
 
 def _is_ours(decorator: ast.expr, namespace: Namespace) -> bool:

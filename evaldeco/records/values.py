@@ -5,7 +5,6 @@
 
 import dataclasses
 import functools
-import importlib
 import math
 import sys
 from collections import deque
@@ -54,11 +53,6 @@ def dump(value: Any) -> bytes:
     start, end = text[: EXCERPT_BYTES // 2], text[-EXCERPT_BYTES // 2 :]
     excerpt = {"start": start.decode(errors="ignore"), "end": end.decode(errors="ignore")}
     return _encode({"$type": "excerpt", "bytes": len(text), **excerpt})
-
-
-def canonical(value: Any, in_order: bool = False) -> bytes:
-    """Moved to `evaldeco.records.identity`."""
-    return bytes(importlib.import_module("evaldeco.records.identity").canonical(value, in_order))
 
 
 def encodable(text: str) -> str:

@@ -1,120 +1,163 @@
-"""When a `@cached` call may reuse a result. In doubt it misses, since a stale hit misleads."""
+"""Keep what a trial paid for, so that the same trial of a later run can reuse it."""
 
 import inspect
-import os
 import sys
-import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import count
-from types import MethodType
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
+from msgspec.structs import replace
 from xxhash import xxh3_128_hexdigest
 
 from evaldeco.dsl.registry import is_layer, name_of
 from evaldeco.dsl.row import MISSING
-from evaldeco.dsl.scope import CacheEntry, TrialScope
-from evaldeco.provenance.fingerprint import BulkHashes, live_fingerprint
-from evaldeco.provenance.opened_files import (
-    WRITTEN,
-    Lines,
-    content_hash,
-    files_kept_by,
-    listen,
-    note_opened,
-    own_work,
-)
-from evaldeco.records.values import canonical, is_plain
+from evaldeco.dsl.scope import CacheEntry, Recording, TrialScope, first_use, open_recordings
+from evaldeco.dsl.trace import log
+from evaldeco.provenance.fingerprint import fingerprint, snapshot
+from evaldeco.provenance.opened_files import own_work
+from evaldeco.records.identity import canonical
+from evaldeco.records.values import is_plain
+from evaldeco.tracing.calls import counter_of, current_node, sightings_in
+from evaldeco.tracing.sightings import Sighting, SpanNode
 
 
-class Results(Protocol):
-    def load(self, key: str) -> Any:
-        """Raises KeyError on a miss."""
+class CacheStore(Protocol):
+    def load(self, key: str) -> bytes | None: ...
 
-    def save(self, key: str, value: Any) -> None: ...
+    def save(self, key: str, data: bytes) -> None: ...
 
 
 class CallCache:
-    def __init__(self, results: Results) -> None:
-        self.results = results
+    def __init__(self, store: CacheStore) -> None:
+        self.store = store
         self._warned = False
-        self._bulk_hashes: BulkHashes = {}
-        self._own_output: set[str] = set()
-        """Files that cached calls write, such as a log. They are no input, even if read back."""
-        self._lock = threading.Lock()
+        self._fingerprints: WeakKeyDictionary[Any, str] = WeakKeyDictionary()
+
+    def load(self, key: str) -> Any:
+        """Return the value that was saved under the key, or MISSING."""
+        import pickle
+
+        with own_work(), suppress(Exception):  # Its class may have been renamed since.
+            if data := self.store.load(key):
+                return pickle.loads(data)
+        return MISSING
+
+    def save(self, key: str, value: Any) -> None:
+        """Keep a value. One that cannot be kept is still a result, so this never raises."""
+        import pickle
+
+        try:
+            with own_work():
+                self.store.save(key, pickle.dumps(value))
+        except Exception as error:
+            self._warn(f"a @cached result was not kept: {error!r}")
 
     @contextmanager
     def entry(
         self, function: Callable[..., Any], args: Any, kwargs: Any, scope: TrialScope
     ) -> Iterator[CacheEntry]:
-        with own_work():
-            call, lines = self._identify(function, args, kwargs, scope.number)
-        # A trial that asks the same again, to vote or to retry, wants another answer.
-        with self._lock:
-            taken = scope.cache_keys = scope.cache_keys or set()
-            key = next(key for n in count(1) if (key := f"{call}-{n}") not in taken)
-            taken.add(key)
+        """Look up a call of a pure function. On a miss, keep the value that the caller enters."""
         entry = CacheEntry()
-        with own_work(), suppress(KeyError):
-            value, files = self.results.load(key)
-            if all(content_hash(path) == content for path, content in files):
-                entry.value = value
-        if entry.value is not MISSING:
-            scope.cache_hits += 1
-            for path, _ in files:  # Its caller depends on them too.
-                note_opened(scope, path)
+        with own_work():
+            call = self._identify(function, args, kwargs)
+        if call is None:
+            self._warn(f"@cached {name_of(function)} was given an argument that cannot be hashed")
             yield entry
             return
-
-        listen()
-        opened = vars(scope).setdefault("files_opened", [])
-        start = len(opened)
+        key = take_key(scope, [call, scope.params_hash])
+        if (kept := self.load(key)) is not MISSING:
+            entry.value, *trace = kept
+            _replay(scope, *trace)
+            yield entry
+            return
+        recording, caller_span = Recording([], []), current_node(scope)
+        token = open_recordings.set((*open_recordings.get(), recording))
         try:
             yield entry
         except BaseException:
-            taken.discard(key)  # Or the retry's answer would be kept where no later run looks.
+            return_key(scope, key)
             raise
-        files = {*opened[start:], *files_kept_by(lines)}
-        self._own_output.update([path for path, content in files if content == WRITTEN])
-        self._save(key, (entry.value, {each for each in files if each[0] not in self._own_output}))
+        finally:
+            open_recordings.reset(token)
+        self.save(key, (entry.value, recording.logs, sightings_in(recording.evidence), caller_span))
 
-    def _identify(
-        self, function: Callable[..., Any], args: Any, kwargs: Any, trial: int
-    ) -> tuple[str, list[Lines]]:
-        """The call's hash, and the code that it may run."""
-        if args and _is_method_of(args[0], function):
-            function = MethodType(function, args[0])
-            args = args[1:]
-        arguments = inspect.signature(function).bind(*args, **kwargs).arguments
-        code, lines = live_fingerprint(function, self._bulk_hashes)
+    def _identify(self, function: Callable[..., Any], args: Any, kwargs: Any) -> bytes | None:
+        """Describe the code and the arguments of a call, or return None if that cannot be done."""
+        bound = inspect.signature(function).bind(*args, **kwargs)
+        bound.apply_defaults()
+        arguments = {name: self._argument(value) for name, value in bound.arguments.items()}
+        if args and is_layer(function, inspect.getattr_static(args[0], name_of(function), None)):
+            # A method's instance may hold a whole model, whose weights are too large to hash.
+            arguments[next(iter(arguments))] = [self._code_of(type(args[0])), snapshot(args[0])]
+        # The order of a dict counts, since a prompt that is made from it has that order.
+        call = canonical([self._code_of(function), arguments], in_order=True)
+        return None if b'"$type":"object"' in call or b'"$type":"excerpt"' in call else call
 
-        def keyed(argument: Any, depth: int = 0) -> Any:
-            if isinstance(argument, Iterator | AsyncIterator):
-                return os.urandom(16)  # A stream cannot be read twice, so it never hits.
-            if inspect.isroutine(argument) or inspect.isclass(argument):
-                given = live_fingerprint(argument, self._bulk_hashes)
-                lines.extend(given.lines)
-                return given.hash
-            if type(argument) not in (dict, list, tuple) or depth > 3 or is_plain(argument):
-                return argument
-            items = argument.items() if type(argument) is dict else argument
-            return [type(argument).__name__, *(keyed(each, depth + 1) for each in items)]
+    def _argument(self, value: Any, depth: int = 0) -> Any:
+        """Replace the functions and classes in an argument, such as tools, by fingerprints."""
+        if inspect.isroutine(value) or inspect.isclass(value):
+            return self._code_of(value)
+        if type(value) not in (dict, list, tuple) or depth > 3 or is_plain(value):
+            return value
+        items = value.items() if type(value) is dict else value
+        return [type(value).__name__, *(self._argument(each, depth + 1) for each in items)]
 
-        keys = {name: keyed(argument) for name, argument in arguments.items()}
-        # In order, since a prompt made of a dict has the dict's.
-        return xxh3_128_hexdigest(canonical([code, keys, trial], in_order=True)), lines
-
-    def _save(self, key: str, value: Any) -> None:
-        """A result that cannot be kept is still a result, so this never fails the call."""
+    def _code_of(self, function: Any) -> str:
         try:
-            with own_work():
-                self.results.save(key, value)
-        except Exception as error:
-            if not self._warned:
-                self._warned = True
-                print(f"evaldeco: a @cached result was not kept: {error!r}", file=sys.stderr)
+            if function not in self._fingerprints:
+                self._fingerprints[function] = fingerprint(function)
+            return self._fingerprints[function]
+        except TypeError:  # It cannot be hashed, or cannot be referred to weakly.
+            return fingerprint(function)
+
+    def _warn(self, problem: str) -> None:
+        if not self._warned:
+            self._warned = True
+            print(f"evaldeco: {problem}", file=sys.stderr)
 
 
-def _is_method_of(receiver: Any, function: Callable[..., Any]) -> bool:
-    return is_layer(function, inspect.getattr_static(receiver, name_of(function), None))
+def take_key(scope: TrialScope, call: Any) -> str:
+    """Return the key for a call in this row and trial.
+
+    A trial that asks the same again, to vote or to retry, wants another answer and gets a new key.
+    """
+    digest = xxh3_128_hexdigest(canonical([call, scope.row_id, scope.number]))
+    with first_use:
+        taken = scope.cache_keys = scope.cache_keys or set()
+        key = next(key for n in count(1) if (key := f"{digest}-{n}") not in taken)
+        taken.add(key)
+    return key
+
+
+def return_key(scope: TrialScope, key: str) -> None:
+    """Free the key of a call that failed, so that its retry is kept where later runs look."""
+    if scope.cache_keys:
+        scope.cache_keys.discard(key)
+
+
+def _replay(
+    scope: TrialScope,
+    logs: list[dict[str, Any]],
+    sightings: list[Sighting],
+    caller_span: SpanNode | None,
+) -> None:
+    """Add to the trial what the call recorded when it ran, inside the span that is open now."""
+
+    @cache
+    def moved(node: SpanNode | None) -> SpanNode | None:
+        return (
+            SpanNode(moved(node.parent))
+            if node and node is not caller_span
+            else current_node(scope)
+        )
+
+    with first_use:
+        scope.cache_hits += 1
+    for fields in logs:
+        log(**fields)
+    for each in sightings:
+        details = each.details | {"replayed": True}
+        counter_of(scope).add(replace(each, node=moved(each.node), details=details))

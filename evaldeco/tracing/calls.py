@@ -7,7 +7,7 @@ the trace is needed, so that none of that work shows in the task's latency.
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeAlias
 
-from evaldeco.dsl.scope import TrialScope, first_use
+from evaldeco.dsl.scope import TrialScope, first_use, open_recordings
 from evaldeco.dsl.trace import Usage, trace_of
 from evaldeco.tracing.messages import MessageReader
 from evaldeco.tracing.prices import price
@@ -33,6 +33,8 @@ class CallCounter:
     def add(self, evidence: Evidence) -> None:
         """Take note of a request, a span or a report. Safe to call from any thread."""
         self._evidence.append(evidence)
+        for recording in open_recordings.get():
+            recording.evidence.append(evidence)
 
     def settle(self) -> None:
         """Bring the trace's list of calls up to date with the evidence."""

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from evaldeco.dsl.scope import TrialScope, current_scope
+from evaldeco.dsl.scope import Recording, TrialScope, current_scope, open_recordings
 from evaldeco.tracing.patching import Hook, Patches
 
 Function = Callable[..., Any]
@@ -31,23 +31,33 @@ def capturing() -> Iterator[None]:
                 patches.undo()
 
 
-def _within(scope: TrialScope | None, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    token = current_scope.set(scope)
+_Position = tuple[TrialScope | None, tuple[Recording, ...]]
+"""This is the trial that some code runs in, and the pure `@cached` calls that it is inside."""
+
+
+def _position() -> _Position:
+    return current_scope.get(), open_recordings.get()
+
+
+def _within(position: _Position, function: Function, /, *args: Any, **kwargs: Any) -> Any:
+    scope, recordings = position
+    scope_token, recordings_token = current_scope.set(scope), open_recordings.set(recordings)
     try:
         return function(*args, **kwargs)
     finally:
-        current_scope.reset(token)
+        open_recordings.reset(recordings_token)
+        current_scope.reset(scope_token)
 
 
 def _starting_in_scope(start: Function) -> Function:
     @functools.wraps(start)
     def wrapper(thread: Any) -> Any:
-        if scope := current_scope.get():
-            run = thread.run
+        if current_scope.get():
+            run, position = thread.run, _position()
 
             def run_in_scope() -> None:
                 vars(thread).pop("run", None)  # or the thread would hold itself, and the trial
-                _within(scope, run)
+                _within(position, run)
 
             thread.run = run_in_scope
         return start(thread)
@@ -60,12 +70,12 @@ def _submitting_in_scope(submit: Function) -> Function:
 
     @functools.wraps(submit)
     def wrapper(pool: Any, /, *args: Any, **kwargs: Any) -> Any:
-        in_scope = functools.partial(functools.partial, _within, current_scope.get())
+        in_scope = functools.partial(functools.partial, _within, _position())
         if args:
             args = (in_scope(args[0]), *args[1:])
         elif "func" in kwargs:
             kwargs["func"] = in_scope(kwargs["func"])
-        return _within(None, submit, pool, *args, **kwargs)
+        return _within((None, ()), submit, pool, *args, **kwargs)
 
     return wrapper
 

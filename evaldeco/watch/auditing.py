@@ -1,21 +1,27 @@
-"""Inside a run: learn from Python's audit events which files it reads and which it writes."""
+"""Learn from Python's audit events which files a watched run reads and which it writes."""
 
 import os
 import sys
-from collections.abc import Callable
-from contextlib import suppress
 from types import FrameType
 from typing import Any, Literal
 from urllib.parse import unquote, urlsplit
 
+from evaldeco.provenance.audit import Handlers
 from evaldeco.user_code import is_users_file
 from evaldeco.watch.journal import Entry, JournalWriter
 from evaldeco.watch.versions import stamp_of
 
 NATIVE_READERS = {"polars", "pyarrow", "duckdb", "python_calamine", "h5py", "faiss", "lancedb"}
-"""Libraries that open files without Python's knowledge."""
+"""These libraries open files without Python's knowledge."""
 
-_GO_BETWEENS = ("os", "pathlib", "glob", "subprocess", "evaldeco.watch")
+_GO_BETWEENS = (
+    "os",
+    "pathlib",
+    "glob",
+    "subprocess",
+    "evaldeco.watch",
+    "evaldeco.provenance.audit",
+)
 _DISCOVERY = "evaldeco.collect.discovery"
 _HOUSEKEEPERS = (
     "importlib._bootstrap_external",
@@ -29,7 +35,7 @@ _HOUSEKEEPERS = (
     "evaldeco.provenance.git",
     "evaldeco.datasets.files",
 )
-"""What these list or start has no bearing on a result."""
+"""What these modules list or start has no bearing on a result."""
 
 _LAUNCHES = ("subprocess.Popen", "os.system", "os.spawn", "os.posix_spawn", "os.exec")
 _SPAWNERS = {
@@ -44,7 +50,7 @@ class Auditor:
     def __init__(self, journal: JournalWriter) -> None:
         self._journal = journal
         self._told: set[tuple[str, str]] = set()
-        self._handlers: dict[str, Callable[..., None]] = {
+        self.handlers: Handlers = {
             "open": self._opened,
             "exec": self._executed,
             "import": self._imported,
@@ -63,12 +69,6 @@ class Auditor:
             **dict.fromkeys(_LAUNCHES, self._launched),
         }
 
-    def hear(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event in self._handlers:
-            # An error here would be raised in the user's code, in place of the one it expects.
-            with suppress(OSError, TypeError, ValueError):
-                self._handlers[event](*arguments)
-
     def _opened(self, path: Any, mode: str | None, flags: int) -> None:
         if flags & (os.O_WRONLY | os.O_RDWR):
             self._changed("write", path)
@@ -78,7 +78,7 @@ class Auditor:
             self._read(path)
 
     def _executed(self, code: Any) -> None:
-        """A module that comes from bytecode is never opened."""
+        """Note the source of a module, which is never opened if it comes from bytecode."""
         if (path := getattr(code, "co_filename", "")).endswith(".py"):
             self._read(path)
 
@@ -121,7 +121,7 @@ class Auditor:
                 self._journal.add(Entry(kind, name))
 
     def _new_names(self, kind: str, path: Any) -> set[str]:
-        """The path and, if it goes through a link, the real one. Each is given only once."""
+        """Return the path and, if it goes through a link, the real one, each only once."""
         if isinstance(path, int):
             return set()
         name = os.path.abspath(os.fsdecode(path))

@@ -163,7 +163,7 @@ def test_cached_calls_are_shared_with_local_runs(project, cluster):
         import os
         from evaldeco import cached, eval_case
 
-        @cached
+        @cached(pure=True)
         def model(number):
             return os.urandom(8).hex()
 

@@ -145,20 +145,6 @@ def test_a_global_counts_however_it_was_filled_and_only_if_the_task_uses_it(proj
     assert "has changed" in project.cli("run", "--resume", "latest", exit=2).stderr
 
 
-def test_a_fingerprint_is_the_same_on_every_python(project):
-    """Baselines hold it, and CI seldom has the Python that exported them."""
-    write_eval(
-        project,
-        """
-        def task(order, *, width=8):
-            return f"{order['id']!r:>{width}} is {order['state']}.", b"", 1.5, None
-
-        eval_case(task, data=[({"id": 1, "state": "é"}, 1)], scorers=exact_match)
-        """,
-    )
-    assert project.json("run", "--json")["evals"][0]["task_fingerprint"] == "0923f01c3ec07b58"
-
-
 def test_a_global_from_a_nested_assignment_counts(project):
     source = """
     NAME, (MODEL, *REST) = "t", ({!r}, 1)

@@ -1,339 +1,176 @@
-"""`@cached` never gives a stale answer, and pays once for one that still holds."""
+"""`@cached(pure=True)` pays once for a result, and a hit leaves the same trace as a miss."""
 
-import subprocess
-import sys
+import asyncio
+import io
+import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from evaldeco import cached, evaluate, log, record_usage
+from evaldeco.scorers import judge
 from tests.evals import write_eval
+
+pure = cached(pure=True)
+fresh = itertools.count().__next__
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("EVALDECO_DB", str(tmp_path / "runs.db"))
+
+
+def rows(task, inputs=("q",), **options):
+    data = [{"input": each} for each in inputs]
+    summary = evaluate("t", task=task, data=data, scorers={"any": lambda: 1}, **options)
+    assert summary.errors == 0
+    return summary.results
+
+
+def outputs(*args, **options):
+    return [row.output for row in rows(*args, **options)]
+
 
 CACHED = """
 PROMPT = open("prompt.txt").read()
 
-@cached
-{kind}def model(question):
-    mark("calls", question)
-    {give} PROMPT + os.urandom(4).hex()
+@cached(pure=True)
+def plain(question):
+    return mark("calls", 1) or PROMPT + os.urandom(4).hex()
 
-@eval_case(data=[("q", "")], scorers={{"any": lambda output: 1}}, trials=3)
-{kind}def task(question):
-    return {wait}model(question)
+@cached(pure=True)
+async def awaited(question):
+    return mark("calls", 1) or os.urandom(4).hex()
+
+@cached(pure=True)
+def stream(question):
+    yield mark("calls", 1) or os.urandom(4).hex()
+
+@cached(pure=True)
+async def async_stream(question):
+    yield mark("calls", 1) or os.urandom(4).hex()
+
+@eval_case(data=[("q", "")], scorers={"any": lambda output: 1}, trials=3)
+async def task(q):
+    return [plain(q), await awaited(q), *stream(q), *[each async for each in async_stream(q)]]
 """
 
 
-@pytest.mark.parametrize(
-    ("kind", "give", "wait"),
-    [
-        ("", "return", ""),
-        ("async ", "return", "await "),
-        ("", "yield", ""),
-        ("async ", "yield", ""),
-    ],
-)
-def test_cached_calls_are_made_once_and_trials_stay_apart(project, kind, give, wait):
-    def outputs(*args):
+def test_each_kind_of_function_is_called_once_and_trials_stay_apart(project):
+    def answers(*args):
         project.cli("run", *args)
-        return [trial["output"] for trial in project.results()[0]["trials"]]
+        return [each for trial in project.results()[0]["trials"] for each in trial["output"]]
 
     project.write("prompt.txt", "one")
-    write_eval(project, CACHED.format(kind=kind, give=give, wait=wait))
-    first = outputs()
-    assert len(set(first)) == 3 and outputs() == first and len(project.lines("calls")) == 3
-    assert "3 cache hits" in project.cli("run").stdout
-    assert set(outputs("--no-cache")).isdisjoint(first)
+    write_eval(project, CACHED)
+    first = answers()
+    assert "12 cache hits" in project.cli("run").stdout
+    assert len(set(first)) == 12 and answers() == first and len(project.lines("calls")) == 12
+    assert set(answers("--no-cache")).isdisjoint(first)
     project.write("prompt.txt", "two")
-    assert all(output.startswith("two") for output in outputs())
+    assert [each[:3] for each in answers() if each not in first] == ["two"] * 3
 
 
-def test_a_trial_that_asks_twice_gets_two_answers(project):
-    write_eval(
-        project,
-        """
-        vote = cached(lambda question: os.urandom(4).hex())
-        eval_case(lambda q: [vote(q), vote(q)], name="t", data=[("q", "")], scorers=exact_match)
-        """,
-    )
-    outputs = [project.cli("run") and project.results()[0]["output"] for _ in range(2)]
-    assert outputs[0] == outputs[1] and len(set(outputs[0])) == 2
+def test_repeated_inputs_and_repeated_calls_do_not_share_an_answer():
+    vote = pure(lambda question: fresh())
+    first, second = (outputs(lambda q: [vote(q), vote(q)], ["q", "q"]) for _ in range(2))
+    assert first == second and len({*first[0], *first[1]}) == 4
 
 
-@pytest.mark.parametrize(
-    "model",
-    [
-        'os.environ["MODEL"]',
-        "SETTINGS.model",
-        "TABLE['models'][0]",
-        "helper()",
-        "pick()",
-        "file.read()",
-        "open('model.txt').read()",
-        "inner()",
-        "TEMPLATE.substitute()",
-        "PAGE.render()",
-        "Config.model",
-        "late()",
-        "str(ARRAY[0])",
-        "INI['model']['name']",
-        "BIG[5000]",
-        "SLOTTED.model",
-        "OPTIONS and CURRENT['name']",
-        'os.environ["MAX_TOKENS"]',
-    ],
-)
-def test_a_cached_call_misses_when_what_it_depends_on_changes(project, model):
-    write_eval(
-        project,
-        f"""
-        import configparser, dataclasses, io, jinja2, numpy, string
-        CHOSEN = os.environ["MO" + "DEL"]
-        SETTINGS = dataclasses.make_dataclass("Settings", ["model"])(CHOSEN)
-        TABLE = {{"models": [CHOSEN], "lock": threading.Lock()}}
+def test_params_are_part_of_the_key_however_they_reach_the_function():
+    chosen = {}
+    ask = pure(lambda: f"{chosen['model']} {fresh()}")
 
-        TEMPLATE, PAGE = string.Template(CHOSEN), jinja2.Template(CHOSEN)
+    def task(question, model):
+        chosen["model"] = model
+        return ask()
 
-        ARRAY, BIG, INI = numpy.array([CHOSEN]), [CHOSEN] * 9999, configparser.ConfigParser()
-        INI["model"] = {{"name": CHOSEN}}
-        OPTIONS = {{name: {{"name": name}} for name in ("small", "large")}}
-        CURRENT = OPTIONS[CHOSEN]
-
-        class Slotted:
-            __slots__ = ("model",)
-
-        SLOTTED = Slotted()
-        SLOTTED.model = CHOSEN
-
-        class Config:
-            pass
-
-        Config.model = CHOSEN
-
-        def late():
-            from models import NAME
-            return NAME
-
-        def helper():
-            return CHOSEN
-
-        inner = cached()(lambda: open("model.txt").read())
-
-        @cached
-        def ask(pick, file):
-            return {model}
-
-        @eval_case(data=numbers(1), scorers=exact_match)
-        def task(n):
-            pick = (lambda: CHOSEN) if {model!r} == "pick()" else None
-            return ask(pick, io.StringIO(CHOSEN) if {model!r} == "file.read()" else None)
-        """,
-    )
-    for name in ("small", "large"):
-        project.write("model.txt", name)
-        project.write("models/__init__.py", "from .names import NAME")
-        project.write("models/names.py", f"NAME = {name!r}")
-        project.cli("run", env={"MODEL": name, "MAX_TOKENS": name})
-        assert project.results()[0]["output"] == name
+    big, small, again = (outputs(task, params={"model": [m]}) for m in ("big", "small", "big"))
+    assert big == again and small[0].startswith("small")
 
 
-def test_a_cached_call_hits_while_the_files_that_it_reads_are_the_same(project):
-    write_eval(
-        project,
-        """
-        @cached
-        def ask(n):
-            mark("calls", n)
-            return [open("prompt.txt").read(), len(open("calls").read())]
+def test_a_hit_replays_its_own_logs_and_usage_from_any_thread_or_nested_call():
+    @pure
+    def inner(name):
+        log(inner=name)
+        record_usage(input_tokens=len(name), output_tokens=1, cost=0.5)
 
-        eval_case(ask, data=numbers(3), scorers=exact_match)
-        """,
-    )
-    for _ in range(2):
-        project.write("prompt.txt", "saved again, unchanged")
-        project.cli("run")
-    assert len(project.lines("calls")) == 3
+    @pure
+    async def outer(name):
+        await asyncio.sleep(0)  # The other call's entries land in the middle of this one's.
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(inner, name).result()
+        await asyncio.sleep(0)
+        log(outer=name)
+        return fresh()
 
+    async def task(question):
+        log(start=question)
+        return await asyncio.gather(outer("a"), outer("bb"))
 
-def test_a_cached_call_sees_a_global_set_for_each_row_and_the_order_of_a_dict(project):
-    write_eval(
-        project,
-        """
-        USER, STATS, client = None, {"calls": 0}, None
-
-        @cached
-        def greet(fields):
-            global client
-            client = client or threading.Lock()
-            STATS["calls"] += 1
-            mark("calls", USER)
-            return f"{USER} {list(fields)[0]}"
-
-        @eval_case(data=[(["ann", "ab"], "ann a"), (["bob", "ab"], "bob a"),
-                         (["bob", "ba"], "bob b")], scorers=exact_match, concurrency=1)
-        def task(row):
-            global USER
-            USER = row[0]
-            return greet(dict.fromkeys(row[1]))
-        """,
-    )
-    assert [project.json("run", "--json")["score"] for _ in range(2)] == [1, 1]
-    assert len(project.lines("calls")) == 3
+    [miss], [hit] = rows(task), rows(task)
+    assert hit.output == miss.output and hit.cache_hits == 2
+    assert len(miss.trace["logs"]) == 5
+    assert sorted(map(str, hit.trace["logs"])) == sorted(map(str, miss.trace["logs"]))
+    assert [call["input_tokens"] for call in hit.trace["usage"]] == [1, 2]
+    assert all(call["replayed"] for call in hit.trace["usage"])
 
 
-def test_the_answer_to_a_retry_is_found_by_the_next_run(project):
-    write_eval(
-        project,
-        """
-        @cached
-        def ask(n):
-            first = not os.path.exists("calls")
-            mark("calls", n)
-            return 1 / 0 if first else n
+def test_every_argument_counts_whole():
+    class Bot:
+        def __init__(self):
+            self.language, self.lock = "en", threading.Lock()
 
-        eval_case(ask, data=numbers(1), scorers=exact_match, retries=1)
-        """,
-    )
-    for _ in range(2):
-        project.cli("run")
-    assert len(project.lines("calls")) == 2
+        @pure
+        def ask(self):
+            return f"{self.language} {fresh()}"
 
+    bot, show = Bot(), pure(lambda value: fresh())
+    english = outputs(lambda q: bot.ask())
+    assert outputs(lambda q: bot.ask()) == english
+    bot.language = "fr"
+    assert outputs(lambda q: bot.ask())[0].startswith("fr")
 
-STATE = """
-import functools, io, logging, openai
-
-class Bot:
-    def __init__(self, source=None):
-        self.language, self.calls, self.last, self.source = "en", 0, time.time(), source
-        self.client, self.lock = openai.OpenAI(api_key="unused"), threading.Lock()
-
-    def set_language(self, language):
-        self.language = language
-
-    def reply(self):
-        with self.lock:
-            self.client.chat
-            self.calls, self.last = self.calls + 1, max(self.last, time.time())
-        mark("calls", self.calls)
-        return self.source.getvalue() if self.source else self.language
-
-    @cached
-    def ask(self):
-        return self.reply()
-
-bot, history, LOG = Bot(), [], []
-
-@cached
-def ask_bot():
-    LOG.append("asked")
-    return bot.reply()
-
-@cached
-def go_on():
-    mark("calls", 1)
-    history.append(history[-1])
-    return history[-1]
-
-def task(language):
-    bot.set_language(language)
-    history[:] = [language]
-    return {call}
-
-for name in ("en fr", "de es"):
-    rows = [(language, language) for language in name.split()]
-    eval_case(task, name=name, data=rows, scorers=exact_match, concurrency=1)
-"""
+    values = [{"a": 1, "b": 2}, {"b": 2, "a": 1}, io.StringIO("a"), io.StringIO("b")]
+    values += [[lambda: 1], [lambda: 2]]
+    first, second = ([outputs(lambda q, v=v: show(v))[0] for v in values] for _ in range(2))
+    assert first == second and len(set(first)) == len(values)
 
 
-@pytest.mark.parametrize(
-    "call", ["ask_bot()", "bot.ask()", "go_on()", "Bot(io.StringIO(language)).ask()"]
-)
-def test_state_that_a_row_sets_counts_and_bookkeeping_does_not(project, call):
-    write_eval(project, STATE.format(call=call))
-    assert [project.json("run", "--json")["score"] for _ in range(2)] == [1, 1]
-    assert len(project.lines("calls")) == 4
+def test_an_argument_that_cannot_be_hashed_is_never_a_hit(capsys):
+    read = pure(lambda chunks: "".join(chunks))
+    for text in ("one", "two"):
+        assert outputs(lambda q, text=text: read(each for each in text)) == [text]
+    assert "cannot be hashed" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("setup", "prompt"),
-    [
-        ("", "once()"),
-        ("once()", "once()"),
-        ("", "lazily()"),
-        ("", "PAGES.get_template('prompt.txt').render()"),
-    ],
-)
-def test_a_prompt_that_is_read_once_counts_for_every_call_that_uses_it(project, setup, prompt):
-    write_eval(
-        project,
-        f"""
-        import functools, jinja2
-        KEPT, PAGES = {{}}, jinja2.Environment(loader=jinja2.FileSystemLoader("."))
+def test_the_answer_to_a_retry_is_found_by_the_next_run():
+    attempts = []
 
-        @functools.cache
-        def once():
-            return open("prompt.txt").read()
+    @pure
+    def ask():
+        attempts.append(1)
+        return 1 / (len(attempts) - 1)
 
-        def lazily(name="prompt.txt"):
-            if name not in KEPT:
-                KEPT[name] = open(name).read()
-            return KEPT[name]
-
-        {setup}
-
-        @cached
-        def first(n):
-            return mark("calls", n) or {prompt}
-
-        @cached
-        def second(n):
-            return mark("calls", n) or {prompt}
-
-        eval_case(lambda n: [first(n), second(n)], name="t", data=numbers(20), scorers=exact_match)
-        """,
-    )
-    for text, calls in [("Be brief.", 40), ("Be brief.", 40), ("Be kind.", 80)]:
-        project.write("prompt.txt", text)
-        project.cli("run")
-        assert [row["output"] for row in project.results()] == [[text, text]] * 20
-        assert len(project.lines("calls")) == calls
-
-
-def test_editing_one_step_s_prompt_keeps_the_other_step_s_results(project):
-    write_eval(
-        project,
-        """
-        def load(name):
-            return open(name).read()
-
-        find = cached(lambda n: mark("calls", "find") or load("find.txt"))
-        write = cached(lambda found: mark("calls", "write") or load("write.txt"))
-        eval_case(lambda n: write(find(n)), name="t", data=numbers(1), scorers=exact_match)
-        """,
-    )
-    project.write("find.txt", "Find it.")
-    for text in ("Be brief.", "Be kind."):
-        project.write("write.txt", text)
-        project.cli("run")
-    assert project.lines("calls") == ["find", "write", "write"]
-
-
-def test_a_file_that_the_caller_writes_is_an_input(project):
-    script = project.write(
-        "script.py",
-        """
-        from pathlib import Path
-        from evaldeco import cached, evaluate
-        from evaldeco.scorers import exact_match
-
-        ask = cached(lambda: Path("prompt.txt").read_text() + Path("row.txt").read_text())
-
-        def task(text):
-            Path("row.txt").write_text(text)
+    def task(question):
+        try:
+            return ask()
+        except ZeroDivisionError:
             return ask()
 
-        for prompt in "xyz":
-            Path("prompt.txt").write_text(prompt)
-            rows = [(text, prompt + text) for text in "abc"]
-            print(evaluate("t", task=task, data=rows, scorers=exact_match, concurrency=1).score)
-        """,
-    )
-    printed = subprocess.check_output([sys.executable, script], cwd=project.root, env=project.env)
-    assert printed.split() == [b"1.0"] * 3
+    assert outputs(task) == outputs(task) == [1] and len(attempts) == 2
+
+
+def test_a_bare_cached_function_always_runs():
+    ask = cached(lambda question: fresh())
+    assert outputs(ask) != outputs(ask)
+
+
+@pytest.mark.parametrize("decorate", [cached, pure])
+def test_a_cached_judge_keeps_its_name_and_options(decorate):
+    polite = judge("Polite?", model=lambda messages: '{"verdict": "pass"}', name="polite")
+    summary = evaluate("t", task=str, data=[("q", "a")], scorers=[decorate(polite)])
+    assert summary.average_scores == {"polite": 1}
+    assert summary.scorers[0].description == "Polite?"

@@ -64,6 +64,7 @@ class Lanes:
         self._runner = TrialRunner(plan, take_turn)
         self._concurrency = plan.settings.concurrency
         self._feed, self._sink, self._cache = feed, sink, cache
+        self._params_hash = plan.params_hash
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
         self._context = copy_context()
@@ -120,8 +121,9 @@ class Lanes:
         take, steps, finished = self._feed.take, self._runner.steps, self._sink.finished
         while True:
             while job := take():
-                lane.job, lane.scope = job, TrialScope(job.number, self._cache)
-                trial = yield from steps(job, lane.scope)
+                scope = TrialScope(job.number, self._cache, job.row.result.id, self._params_hash)
+                lane.job, lane.scope = job, scope
+                trial = yield from steps(job, scope)
                 lane.job = None
                 finished(job, trial)
             yield None

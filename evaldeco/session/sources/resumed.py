@@ -10,6 +10,7 @@ from evaldeco.execute.backend import Sink
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job
 from evaldeco.provenance.opened_files import content_hash
+from evaldeco.records.fingerprints import fingerprints_differ
 from evaldeco.records.restoring import Unrestorable, recalled
 from evaldeco.records.rows import RowResult, Trial, same_input
 from evaldeco.records.runs import Origin, Run
@@ -67,7 +68,8 @@ class Resumed(Wrapper):
 
 
 def _what_changed(plan: Plan, run: Run) -> str | None:
-    if run.eval_named(plan.name).definition.task_fingerprint != plan.definition.task_fingerprint:
+    then = run.eval_named(plan.name).definition
+    if fingerprints_differ(then.task_fingerprint, plan.definition.task_fingerprint):
         return f"the code of task {plan.name!r}"
     for name, content in run.task_files.get(plan.name, {}).items():
         if content_hash(name) != content:
@@ -86,6 +88,7 @@ class _EarlierEval:
         then = {(s.name, s.fingerprint) for s in record.definition.scorers} if record else set()
         today = plan.definition.scorers
         self._scorer_count = len(today)
+        # A score is kept only where its scorer is known to be the same.
         self._unchanged = {s.name for s in today if (s.name, s.fingerprint) in then}
 
     def trials_of(self, row: RowResult) -> dict[int, tuple[Trial, bool]]:
