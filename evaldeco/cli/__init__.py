@@ -12,6 +12,7 @@ import click
 from evaldeco import __version__
 from evaldeco.cli.exits import Exit
 from evaldeco.errors import EvaldecoError, suggest
+from evaldeco.session.exit_guard import guard_exit, settle_exit
 
 COMMANDS = [
     "init",
@@ -74,8 +75,12 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    guard_exit()
     try:
         evaldeco.main(prog_name="evaldeco", windows_expand_args=False)
+    except SystemExit as ending:
+        settle_exit(ending.code if isinstance(ending.code, int) else Exit.NO_ANSWER)
+        raise
     except Exception:
         # Exit 1 means a regression, so a fault of evaldeco's own must never give it.
         sys.excepthook(*sys.exc_info())

@@ -18,6 +18,7 @@ from evaldeco.execute.local import abandoned_calls
 from evaldeco.execute.loop import run_on_new_loop
 from evaldeco.records.rows import Failure
 from evaldeco.reports.progress import Reading, showing_progress
+from evaldeco.session.exit_guard import settle_exit
 from evaldeco.session.requests import RunRequest
 from evaldeco.session.session import Session
 from evaldeco.session.signals import handling
@@ -51,6 +52,7 @@ def run_and_report(
         except EvaldecoError as error:
             complain(f"{error}{saved_so_far(session.run, output)}")
             code = Exit.NO_ANSWER
+        settle_exit(code)
         if cleanup:
             cleanup.close()
         if session.interrupted or abandoned_calls.is_set():

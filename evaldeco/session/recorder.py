@@ -1,7 +1,6 @@
 """Total and store rows as they finish, on a thread that no task can hold up."""
 
 import asyncio
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -18,6 +17,7 @@ from evaldeco.collect.plan import Plan
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import Run
 from evaldeco.session.ledger import EvalLedger
+from evaldeco.session.switch_interval import switching_within
 from evaldeco.store.writer import Batch, open_writer
 
 FLUSH_SECONDS = 0.02
@@ -29,7 +29,6 @@ BACKLOG_ROWS = 2000
 # usual 5 ms, a trial would take a second to reach the disk.
 SWITCH_INTERVAL_WHILE_WRITING = 0.00002
 SWITCH_INTERVAL_BETWEEN_WRITES = 0.0005
-_USUAL_SWITCH_INTERVAL = sys.getswitchinterval()
 
 
 Change = Callable[[Run], Run]
@@ -118,13 +117,12 @@ class Recorder:
             if self._database:
                 opening = open_writer(self._database, self.run.run_id)
                 writer = await stack.enter_async_context(opening)
-                stack.callback(sys.setswitchinterval, _USUAL_SWITCH_INTERVAL)
+                stack.enter_context(switching_within(SWITCH_INTERVAL_BETWEEN_WRITES))
             while True:
                 self._flushes_begun += 1
                 if (batch := self._next_batch()) and writer:
-                    sys.setswitchinterval(SWITCH_INTERVAL_WHILE_WRITING)
-                    await writer.write(batch)
-                    sys.setswitchinterval(SWITCH_INTERVAL_BETWEEN_WRITES)
+                    with switching_within(SWITCH_INTERVAL_WHILE_WRITING):
+                        await writer.write(batch)
                 self._flushes_ended += 1
                 self._opened.set()
                 if self.run.finished_at:
