@@ -13,6 +13,7 @@ from xxhash import xxh32_intdigest
 
 from evaldeco.analysis.grading import disagree, grade_row, lost_by, mean, passes, scores_by
 from evaldeco.analysis.intervals import interval, pass_all_k, pass_at_k
+from evaldeco.records.models import Models, merged_models
 from evaldeco.records.rows import Failure, Grade, RowResult, Spend, Trial, TrialScores
 from evaldeco.records.runs import ErrorGroup, Latency, ScorerInfo, ScorerStats, Totals
 from evaldeco.records.source import scores_json
@@ -35,6 +36,7 @@ class Tally:
         self._causes: Counter[tuple[str | None, str, str]] = Counter()
         self._examples: dict[tuple[str | None, str, str], tuple[int, str, Failure]] = {}
         self._task_spend, self._judge_spend = _SpendTally(), _SpendTally()
+        self._models: Models = {}
         self._dataset_hash = 0
 
     def add(self, rows: Sequence[RowResult], weight: int = 1) -> list[GradedRow]:
@@ -45,7 +47,8 @@ class Tally:
         for row in rows:
             error = False
             for trial in row.trials:
-                durations.append(trial.duration_ms)
+                if not trial.replayed:
+                    durations.append(trial.duration_ms)
                 if trial.error or trial.scorer_errors:
                     error = True
                     self._add_errors(row, trial, weight)
@@ -87,6 +90,8 @@ class Tally:
         self._counts["reused"] += weight * trial.reused
         self._task_spend.add(trial.task_spend, weight)
         self._judge_spend.add(trial.judge_spend, weight)
+        if trial.models and trial.models != self._models:
+            self._models = merged_models([self._models, trial.models])
 
     def totals(self) -> Totals:
         counts = self._counts
@@ -106,6 +111,7 @@ class Tally:
             latency_ms=_latency(self._durations),
             task_spend=self._task_spend.total(),
             judge_spend=self._judge_spend.total(),
+            models=self._models,
             cache_hits=counts["cache_hits"],
             retries=counts["retries"],
             reused=counts["reused"],
@@ -156,19 +162,21 @@ class _ScorerTally:
 class _SpendTally:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
-        self.cost = self.unpriced = 0
+        self.cost = self.replayed_cost = self.unpriced = 0
 
     def add(self, spend: Spend | None, weight: int) -> None:
         if spend is not None:
             counts = asdict(spend)
             self.cost += weight * int((counts.pop("cost") or 0) * _UNIT)
+            self.replayed_cost += weight * int(counts.pop("replayed_cost") * _UNIT)
             if spend.cost is None:
                 self.unpriced += weight
             self.counts.update({name: weight * count for name, count in counts.items()})
 
     def total(self) -> Spend | None:
         cost = None if self.unpriced else self.cost / _UNIT
-        return Spend(**self.counts, cost=cost) if self.counts["calls"] else None
+        spend = Spend(**self.counts, cost=cost, replayed_cost=self.replayed_cost / _UNIT)
+        return spend if self.counts["calls"] else None
 
 
 def total_spend(spends: Iterable[Spend | None]) -> Spend | None:

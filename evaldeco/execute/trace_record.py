@@ -8,6 +8,7 @@ from msgspec import Raw
 from evaldeco.dsl.scope import TrialScope
 from evaldeco.dsl.trace import Trace, Usage, settled_trace
 from evaldeco.records.model_calls import restore_calls, store_calls
+from evaldeco.records.models import Models, merged_models
 from evaldeco.records.restoring import Classes, Unrestorable, recalled
 from evaldeco.records.rows import ABSENT, Spend, Trial
 from evaldeco.records.values import dump
@@ -16,6 +17,8 @@ from evaldeco.records.values import dump
 def record_trace(trial: Trial, scope: TrialScope) -> None:
     """Copy the logs, model calls and cache hits that the scope has gathered into the trial."""
     trial.cache_hits = scope.cache_hits
+    if not scope.scoring:
+        trial.replayed = scope.cache_hits > 0
     if scope.trace:
         trace = settled_trace(scope)
         # Entry by entry, so that a huge one becomes an excerpt and the trace keeps its shape.
@@ -27,6 +30,7 @@ def record_trace(trial: Trial, scope: TrialScope) -> None:
         }
         trial.trace = Raw(msgspec.json.encode(parts)) if any(parts.values()) else ABSENT
         trial.task_spend, trial.judge_spend = _spend(trace.usage), _spend(trace.judge_usage)
+        trial.models = _models(trace.usage) or None
 
 
 def resume_trace(trial: Trial, scope: TrialScope, classes: Classes) -> Trace | Unrestorable | None:
@@ -56,4 +60,15 @@ def _spend(calls: list[Usage]) -> Spend | None:
         cached_tokens=sum(call.cached_tokens for call in calls),
         cost=sum(costs) if len(costs) == len(calls) else None,
         uncounted_calls=sum(not call.tokens_known for call in calls),
+        replayed_calls=sum(call.replayed for call in calls),
+        replayed_cost=sum((call.cost or 0 for call in calls if call.replayed), 0.0),
+    )
+
+
+def _models(calls: list[Usage]) -> Models:
+    """Return the calls' models and settings, but for the seed, which should differ by trial."""
+    return merged_models(
+        {call.model: {name: [value] for name, value in call.settings.items() if name != "seed"}}
+        for call in calls
+        if call.model
     )

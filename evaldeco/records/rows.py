@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec import Raw, Struct
 
 from evaldeco.records.json_object import JsonObject
+from evaldeco.records.models import Models
 
 Status = Literal["ok", "failed", "error"]
 
@@ -36,6 +37,16 @@ class Spend(Struct, JsonObject, frozen=True):
     """US dollars; None when the price of any call is unknown."""
     uncounted_calls: int = 0
     """Those whose server reported no usage. Their tokens are not in the counts."""
+    replayed_calls: int = 0
+    replayed_cost: float = 0.0
+    """The part of `cost` that was not paid, since those calls were replayed from the cache."""
+
+    @property
+    def paid(self) -> float | None:
+        """Return what the calls that were really made cost, or None if that is unknown."""
+        if self.replayed_calls == self.calls:
+            return 0.0
+        return None if self.cost is None else self.cost - self.replayed_cost
 
 
 class Trial(Struct, omit_defaults=True, gc=False):
@@ -54,6 +65,10 @@ class Trial(Struct, omit_defaults=True, gc=False):
     trace: Raw = ABSENT
     task_spend: Spend | None = None
     judge_spend: Spend | None = None
+    models: Models | None = None
+    """The models that the task called."""
+    replayed: bool = False
+    """The task took something from the cache, so its duration is not the app's."""
 
 
 class RowResult(Struct, omit_defaults=True, gc=False):

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from evaldeco.errors import EvaldecoError, suggest
 from evaldeco.records.json_object import JsonObject
+from evaldeco.records.models import Models
 from evaldeco.records.rows import Failure, Spend
 
 RunStatus = Literal["running", "complete", "incomplete"]
@@ -64,6 +65,7 @@ class Totals(Struct, frozen=True):
     latency_ms: Latency | None = None
     task_spend: Spend | None = None
     judge_spend: Spend | None = None
+    models: Models = {}
     cache_hits: int = 0
     retries: int = 0
     reused: int = 0

@@ -33,7 +33,7 @@ def diff_report(
     yield line(Phrase(sides, "quiet"))
     yield from caveats(comparison)
     for change in comparison.evals:
-        yield from _effort(change)
+        yield from _effort(change, before.has_outputs and after.has_outputs)
     for change in comparison.evals:
         yield from changed_rows(change, before, after, rows)
 
@@ -73,6 +73,8 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
         elif pairing.pairs and any(unpaired.values()):
             apart = ", ".join(f"{count:,} {what}" for what, count in unpaired.items() if count)
             notes.append(f"{counted(len(pairing.pairs), 'row')} paired; not compared: {apart}")
+        if models := wording.model_change_text(change.before, change.after):
+            notes.append(models)
         notes += [f"scorer {name} is new" for name in change.scorers_added]
         notes += [f"scorer {name} is gone" for name in change.scorers_removed]
         notes += [
@@ -112,13 +114,14 @@ def _rescore_advice(comparison: Comparison) -> str:
     return f"To score {before.label} with today's, `evaldeco rescore {before.run_id}{note}`"
 
 
-def _effort(change: EvalChange) -> Iterator[Block]:
+def _effort(change: EvalChange, has_outputs: bool) -> Iterator[Block]:
     old, new = change.before.totals, change.after.totals
     facts = ["the task's code changed"] if "task" in change.changed else []
     if old.latency_ms and new.latency_ms:
         facts.append(
             f"latency {' -> '.join(map(wording.latency_text, (old.latency_ms, new.latency_ms)))}"
         )
+    if has_outputs:  # A baseline file says nothing of what its run spent.
         spends = {
             "task": (old.task_spend, new.task_spend),
             "judge": (old.judge_spend, new.judge_spend),

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from evaldeco.analysis.grading import ROUNDING
+from evaldeco.analysis.model_changes import model_changes
 from evaldeco.records.rows import Spend
-from evaldeco.records.runs import ErrorGroup, Latency, Run, ScorerStats
+from evaldeco.records.runs import ErrorGroup, EvalRecord, Latency, Run, ScorerStats
 from evaldeco.reports.document import Tone
 
 if TYPE_CHECKING:
@@ -70,7 +71,41 @@ def spend_text(spend: Spend | None) -> str:
     tokens = f"{spend.input_tokens:,} tokens in, {spend.output_tokens:,} out"
     if spend.uncounted_calls:
         tokens = f"at least {tokens}" if spend.uncounted_calls < spend.calls else "tokens unknown"
-    return f"{tokens}, {cost_text(spend.cost)}"
+    text = f"{tokens}, {cost_text(spend.cost)}"
+    if spend.replayed_calls == spend.calls:
+        return f"{text} (replayed, so not paid)"
+    if spend.replayed_calls:
+        paid = "" if spend.paid is None else f", so {cost_text(spend.paid)} paid"
+        return f"{text} ({spend.replayed_calls:,} of {spend.calls:,} calls replayed{paid})"
+    return text
+
+
+def model_change_text(before: EvalRecord, after: EvalRecord) -> str:
+    """Return text such as "model: a -> b; cost -40%; p95 latency +5%", if the models changed."""
+
+    def listed(values: list[object]) -> str:
+        texts = (v if isinstance(v, str) else msgspec.json.encode(v).decode() for v in values)
+        return ", ".join(texts) or "not set"
+
+    facts = [
+        f"{change.name}: {listed(change.before)} -> {listed(change.after)}"
+        for change in model_changes(before.totals.models, after.totals.models)
+    ]
+    if facts:
+        for name, measure in (("cost a trial", _cost_of_a_trial), ("p95 latency", _p95)):
+            old, new = measure(before), measure(after)
+            if old and new is not None:
+                facts.append(f"{name} {new / old - 1:+.0%}")
+    return "; ".join(facts)
+
+
+def _cost_of_a_trial(record: EvalRecord) -> float | None:
+    spend, trials = record.totals.task_spend, record.totals.total_tests * record.definition.trials
+    return None if spend is None or spend.cost is None else spend.cost / trials
+
+
+def _p95(record: EvalRecord) -> float | None:
+    return record.totals.latency_ms.p95 if record.totals.latency_ms else None
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,12 +1,13 @@
 """The JSON of a comparison, as `diff` prints it."""
 
 from collections.abc import Iterator
-from typing import Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from msgspec import Struct
 
 from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
 from evaldeco.analysis.grading import grade_row
+from evaldeco.analysis.model_changes import model_changes
 from evaldeco.analysis.sides import Side, both_sides
 from evaldeco.dsl.options import Gate
 from evaldeco.records.json_object import OMITTED, JsonObject
@@ -123,6 +124,7 @@ class EvalChangeShape(Struct, JsonObject, kw_only=True):
     scorers_removed: list[str]
     latency_ms: FromTo[Latency | None]
     usage: FromTo[UsageShape]
+    model_changes: dict[str, FromTo[list[Any]]]
     worst: list[RowChangeShape]
 
 
@@ -139,6 +141,10 @@ def _eval_change_shape(change: EvalChange, worst: Iterator[RowChangeShape]) -> E
         scorers_removed=change.scorers_removed,
         latency_ms=FromTo(old.latency_ms, new.latency_ms),
         usage=FromTo(usage_shape(old), usage_shape(new)),
+        model_changes={
+            each.name: FromTo(each.before, each.after)
+            for each in model_changes(old.models, new.models)
+        },
         worst=streamed(worst),
     )
 

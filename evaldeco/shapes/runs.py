@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from evaldeco.records.json_object import JsonObject
+from evaldeco.records.models import Models
 from evaldeco.records.runs import (
     EvalRecord,
     GitState,
@@ -49,6 +50,7 @@ class EvalShape(Struct, JsonObject, kw_only=True):
     error_groups: list[ErrorGroupShape]
     latency_ms: Latency | None
     usage: UsageShape
+    models: Models = {}
     cache_hits: int
     retries: int
     reused: int
@@ -84,6 +86,7 @@ def eval_shape(record: EvalRecord) -> EvalShape:
         ],
         latency_ms=totals.latency_ms,
         usage=usage_shape(totals),
+        models=totals.models,
         cache_hits=totals.cache_hits,
         retries=totals.retries,
         reused=totals.reused,

@@ -88,7 +88,7 @@ def _has_finer_kinds(counts: Any) -> bool:
 def _is_self_hosted(model: str, address: str | None, provider: str | None) -> bool:
     if address and _LOCAL_ADDRESS.match(address):
         return provider not in _HOSTED_ONLY or any(name in model for name in _OPEN_WEIGHTS)
-    return address is None and bool(_OLLAMA_NAME.fullmatch(model))
+    return bool(_OLLAMA_NAME.fullmatch(model))
 
 
 @functools.lru_cache(maxsize=1024)
@@ -100,7 +100,7 @@ def _listing(model: str, address: str | None) -> tuple[Any, Any] | None:
     if _BEDROCK_NAME.fullmatch(name):
         searches.insert(0, {"provider_id": "aws"})
     if address:
-        searches.insert(0, {"provider_api_url": address})
+        searches.insert(0, {"provider_api_url": address.replace(":443/", "/", 1)})
     for search in searches:
         with suppress(LookupError, ValueError):
             found = _library().calc_price(_library().Usage(), name, **search)

@@ -332,3 +332,34 @@ def test_a_long_history_is_stored_once_and_read_back_whole(project, server):
     assert len(long) < 2.1 * len(short)
     last, sent = calls_in(long).task[-1], max((a.request["messages"] for a in server.log), key=len)
     assert [(m.role, m.text) for m in last.messages] == [(m["role"], m["content"]) for m in sent]
+
+
+TUNED = """
+import os, urllib3
+from evaldeco import eval_case
+
+def answered(output):
+    return output == 200
+
+@eval_case(data=[{"input": "row-1"}, {"input": "row-2"}], scorers=[answered])
+def ask(text):
+    body = {"model": os.environ["MODEL"], "messages": [{"role": "user", "content": text}]}
+    body |= {"max_tokens": 9, "temperature": float(os.environ["HEAT"]), "seed": len(text)}
+    return urllib3.request("POST", os.environ["SERVER"] + "/v1/chat/completions", json=body).status
+"""
+
+
+def test_diff_names_the_models_and_settings_that_changed(project, server):
+    project.write("ask.eval.py", TUNED)
+    env = {"SERVER": server.url, "MODEL": "gpt-4o", "HEAT": "0"}
+    [before] = project.json("run", "--json", "--note", "v1", env=env)["evals"]
+    assert before["models"] == {"gpt-4o": {"max_tokens": [9], "temperature": [0]}}
+    env |= {"MODEL": "gpt-4o-mini", "HEAT": "0.5"}
+    [change] = project.json("run", "--json", "--against", "v1", env=env)["diff"]["evals"]
+    assert change["model_changes"] == {
+        "model": {"from": ["gpt-4o"], "to": ["gpt-4o-mini"]},
+        "temperature": {"from": [0], "to": [0.5]},
+    }
+    table = " ".join(project.cli("diff", "v1", "latest", "--format", "table").stdout.split())
+    assert "model: gpt-4o -> gpt-4o-mini; temperature: 0.0 -> 0.5; cost a trial -9" in table
+    assert "p95 latency" in table
