@@ -74,7 +74,8 @@ def _pieces(tokens: list[str], equal_spans: list[tuple[int, int]]) -> list[Piece
     for start, end in [*equal_spans, (len(tokens), len(tokens))]:
         if changed := "".join(tokens[done:start]):
             # The spaces around a changed word are no news, but a change of spaces alone is.
-            before, core, after = changed.partition(changed.strip(" ") or changed)
+            core = changed if changed.isspace() else changed.strip(" ")
+            before, _, after = changed.partition(core)
             pieces += [Piece(before), Piece(core, "differs"), Piece(after)]
         pieces.append(Piece("".join(tokens[start:end])))
         done = end

@@ -2,23 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, floor, inf
+from math import ceil, floor
 from typing import NamedTuple
 
 from evaldeco.records.runs import Run, ScorerStats
-from evaldeco.reports.wording import cut_middle
 
 _STEPS = (0.01, 0.02, 0.05, 0.1, 0.25)
 _MOST_TICKS = 5
-_LABEL_LINES = 3
-_LABEL_LENGTH = 22
-_CHARACTER_WIDTH = 0.62
-
-
-class Label(NamedTuple):
-    text: str
-    x: float
-    line: int
+_NUMBER_WIDTH, _DATE_WIDTH = 6, 40
+"""The room that a version's number and a date need on the narrowest screen."""
 
 
 class Point(NamedTuple):
@@ -28,14 +20,13 @@ class Point(NamedTuple):
     bottom: float
     run: Run
     stats: ScorerStats
-    label: Label | None
 
 
 @dataclass(frozen=True)
 class Chart:
     points: list[Point]
     ticks: list[tuple[float, float]]
-    """Each with its score."""
+    """The height and the score of each grid line."""
     slot: float
     """The width of one run."""
 
@@ -44,8 +35,26 @@ class Chart:
         return _path([(point.x, point.y) for point in self._whole])
 
     @property
-    def label_lines(self) -> int:
-        return 1 + max((point.label.line for point in self.points if point.label), default=0)
+    def versions(self) -> list[tuple[int, Point]]:
+        """The versions by number. Their notes go in a key, where any length and width will do."""
+        return list(enumerate((point for point in self.points if point.run.note), start=1))
+
+    @property
+    def numbered(self) -> list[tuple[int, Point]]:
+        """The versions whose number has room under the chart, newest first."""
+        placed: list[tuple[int, Point]] = []
+        for number, point in reversed(self.versions):
+            if not placed or placed[-1][1].x - point.x >= _NUMBER_WIDTH:
+                placed.append((number, point))
+        return placed
+
+    @property
+    def dated(self) -> list[Point]:
+        """The first, middle and last points, or as many of them as have room for a date."""
+        first, middle, last = self.points[0], self.points[len(self.points) // 2], self.points[-1]
+        if min(middle.x - first.x, last.x - middle.x) >= _DATE_WIDTH:
+            return [first, middle, last]
+        return [first, last] if last.x - first.x >= _DATE_WIDTH else [last]
 
     @property
     def band(self) -> str:
@@ -58,7 +67,7 @@ class Chart:
 
 
 def score_chart(runs: Sequence[Run], eval_name: str, scorer: str) -> Chart | None:
-    """`runs` are oldest first. Each keeps its place, so the charts of one eval line up."""
+    """Chart runs that are given oldest first. Each keeps its place in all of an eval's charts."""
     found = [run.eval_named(eval_name).totals.stats.get(scorer) for run in runs]
     scored = [
         (at, stats, stats.mean, stats.interval or (stats.mean, stats.mean))
@@ -73,34 +82,16 @@ def score_chart(runs: Sequence[Run], eval_name: str, scorer: str) -> Chart | Non
     def y(score: float) -> float:
         return round(100 * min(max((ticks[-1] - score) / (ticks[-1] - ticks[0]), 0), 1), 2)
 
-    slot, points, labels = 100 / len(runs), [], _LabelLines()
-    for at, stats, mean, (low, high) in reversed(scored):  # The newest get their labels first.
-        x = round((at + 0.5) * slot, 2)
-        label = labels.place(note, x) if (note := runs[at].note) else None
-        points.append(Point(x, y(mean), y(high), y(low), runs[at], stats, label))
-    return Chart(points[::-1], [(y(tick), tick) for tick in ticks], slot)
-
-
-class _LabelLines:
-    """The lines under a chart, which fill up from the right."""
-
-    def __init__(self) -> None:
-        self._taken_from = [inf] * _LABEL_LINES
-
-    def place(self, note: str, x: float) -> Label | None:
-        """On the first line with room for it, if any has."""
-        text = cut_middle(note, _LABEL_LENGTH)
-        width = (len(text) + 2) * _CHARACTER_WIDTH
-        left = min(x - width / 2, 103 - width)  # It may reach into the margin.
-        for line, edge in enumerate(self._taken_from):
-            if left + width <= edge:
-                self._taken_from[line] = left
-                return Label(text, round(left + width / 2, 2), line)
-        return None
+    slot = 100 / len(runs)
+    points = [
+        Point(round((at + 0.5) * slot, 2), y(mean), y(high), y(low), runs[at], stats)
+        for at, stats, mean, (low, high) in scored
+    ]
+    return Chart(points, [(y(tick), tick) for tick in ticks], slot)
 
 
 def sparkline(scores: Sequence[float]) -> list[tuple[float, float]]:
-    """Its height stands for at least 0.1, so that noise looks flat."""
+    """Return the points of a trend. Its height stands for at least 0.1, so noise looks flat."""
     if not scores:
         return []
     middle, span = (max(scores) + min(scores)) / 2, max(max(scores) - min(scores), 0.1)
