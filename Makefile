@@ -2,13 +2,29 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench
+# The extras that users install, and tests of the main job that reach most of their libraries.
+EXTRAS = $(shell "$(BIN)/python" -c "import configparser; c = configparser.ConfigParser(); \
+	c.read('setup.cfg'); print(','.join(set(c['options.extras_require']) - {'dev'}))")
+OLDEST_TESTS := tests/cli/test_init.py tests/cli/test_diff.py tests/ui/test_serving.py \
+	tests/datasets tests/records/test_values.py tests/cluster/test_shipping.py
+OLDEST := $(VENV)-oldest
+
+.PHONY: demo test test-oldest lint bench
 
 demo: $(VENV)/.installed
 	cd examples/helpdesk && "$(BIN)/python" demo.py
 
 test: $(VENV)/.installed-dev
 	"$(BIN)/python" -m pytest -n auto
+
+# Each dependency is installed at the lower bound that setup.cfg declares, and stays there.
+test-oldest: $(VENV)/.installed-dev
+	"$(BIN)/uv" venv --quiet --clear --python "$(BIN)/python" $(OLDEST)
+	"$(BIN)/uv" pip install --quiet --python $(OLDEST) --resolution lowest-direct --editable ".[$(EXTRAS)]"
+	"$(BIN)/uv" pip freeze --quiet --python $(OLDEST) --exclude-editable > $(OLDEST)/bounds.txt
+	"$(BIN)/uv" pip install --quiet --python $(OLDEST) --constraint $(OLDEST)/bounds.txt \
+		openpyxl pandas playwright polars pytest pytest-xdist
+	"$(OLDEST)/$(notdir $(BIN))/python" -m pytest -n auto $(OLDEST_TESTS)
 
 lint: $(VENV)/.installed-dev
 	"$(BIN)/ruff" check .

@@ -110,9 +110,12 @@ def _listing(model: str, address: str | None) -> tuple[Any, Any] | None:
 
 @functools.cache
 def _library() -> Any:
+    """Return genai-prices, or None if it is missing or is older than the `cost` extra asks for."""
     try:
         import genai_prices
     except ImportError:
         return None
+    if tuple(map(int, re.findall(r"\d+", genai_prices.__version__)[:2])) < (0, 4):
+        return None  # Another package brought it in, and its calls would raise inside the task.
     genai_prices.data_snapshot.get_snapshot()
     return genai_prices
