@@ -82,6 +82,10 @@ class RowIndex:
             "flaky": [row for row in rows if row.grade.flaky],
         }
 
+    @cached_property
+    def histograms(self) -> dict[str, list[int]]:
+        return {tab: histogram(rows) for tab, rows in self.tabs.items()}
+
     def ordered(self, rows: list[IndexedRow], by: str, descending: bool) -> list[IndexedRow]:
         """Sort the rows. Those without the value come last, and ties stay in dataset order."""
         moves, earlier = self.moves, self.earlier

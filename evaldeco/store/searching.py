@@ -10,6 +10,7 @@ from msgspec import Struct
 from evaldeco.records.rows import Failure
 
 SEARCHED_COLUMNS = ("row_id", "input", "expected", "metadata", "trials")
+_WORDS_IN_SQL = 8
 
 
 class _SearchedTrial(Struct):
@@ -26,25 +27,43 @@ class Search:
 
     def __init__(self, phrase: str) -> None:
         self._phrase = _normalized(phrase)
-        # JSON escapes no letter or digit, so SQL can rule out the rows that lack the longest word.
-        word = max(re.findall(r"[^\W_]+", phrase), key=len, default="")
-        test, self.patterns = _containing(word)
-        self.condition = " OR ".join(map(test.format, SEARCHED_COLUMNS))
+        # JSON escapes no letter or digit, so text that lacks a word is ruled out without decoding.
+        words = sorted(re.findall(r"[^\W_]+", phrase), key=len, reverse=True)[:_WORDS_IN_SQL] or [
+            ""
+        ]
+        self._longest_word = words[0].lower()
+        self.patterns: dict[str, str] = {}
+        test = " AND ".join(map(self._containing, words))
+        self.condition = " OR ".join(f"({test.format(column)})" for column in SEARCHED_COLUMNS)
 
     def finds(self, columns: list[Any]) -> bool:
         """Tell whether a row's `SEARCHED_COLUMNS` hold the phrase."""
-        return any(self._phrase in _normalized(text) for text in _texts_of_row(*columns))
+        return any(self._phrase in _normalized(text) for text in self._texts_of_row(*columns))
 
+    def _texts_of_row(self, row_id: str, *stored: str | None) -> Iterator[str]:
+        *values, trials = (
+            each if each and self._longest_word in each.lower() else None for each in stored
+        )
+        for value in filter(None, values):
+            yield from _texts(msgspec.json.decode(value))
+        for trial in _decode_trials(trials or "[]"):
+            yield from [str(trial.error)] if trial.error else _texts(trial.output)
+            yield from map(str, trial.scorer_errors.values())
+        yield row_id
 
-def _texts_of_row(
-    row_id: str, input: str, expected: str | None, metadata: str, trials: str
-) -> Iterator[str]:
-    yield row_id
-    for stored in filter(None, (input, expected, metadata)):
-        yield from _texts(msgspec.json.decode(stored))
-    for trial in _decode_trials(trials):
-        yield from [str(trial.error)] if trial.error else _texts(trial.output)
-        yield from map(str, trial.scorer_errors.values())
+    def _containing(self, word: str) -> str:
+        """Return an SQL test that `{0}` holds the word. LIKE ignores case in ASCII only."""
+        if all(char.isascii() or char.lower() == char.upper() for char in word):
+            return f"{{0}} LIKE {self._bound(f'%{word}%')}"
+        # Each case of the first letter gets a pattern, since one that begins with a set is slow.
+        rest = "".join(f"[{_cases(char)}]" for char in word[1:])
+        patterns = (self._bound(f"*{first}{rest}*") for first in _cases(word[0]))
+        return f"({' OR '.join(f'{{0}} GLOB {pattern}' for pattern in patterns)})"
+
+    def _bound(self, pattern: str) -> str:
+        name = f"pattern{len(self.patterns)}"
+        self.patterns[name] = pattern
+        return f":{name}"
 
 
 def _texts(value: Any) -> Iterator[str]:
@@ -62,15 +81,5 @@ def _normalized(text: str) -> str:
     return " ".join(text.lower().split())
 
 
-def _containing(word: str) -> tuple[str, dict[str, str]]:
-    """Return an SQL test of `{0}`, and its patterns. LIKE ignores case in ASCII only."""
-    if all(char.isascii() or char.lower() == char.upper() for char in word):
-        return "{0} LIKE :word", {"word": f"%{word}%"}
-
-    def cases(char: str) -> list[str]:
-        return sorted({each for each in (char, char.lower(), char.upper()) if len(each) == 1})
-
-    # Each case of the first letter gets a pattern, since one that begins with a set is slow.
-    rest = "".join(f"[{''.join(cases(char))}]" for char in word[1:])
-    patterns = {f"case{n}": f"*{first}{rest}*" for n, first in enumerate(cases(word[0]))}
-    return " OR ".join(f"{{0}} GLOB :{name}" for name in patterns), patterns
+def _cases(char: str) -> str:
+    return "".join(sorted({each for each in (char, char.lower(), char.upper()) if len(each) == 1}))

@@ -92,7 +92,8 @@ class Listing:
         tabs = self.index.tabs
         for positions in self._narrowings(filters):
             tabs = _only(positions, tabs)
-        bars = histogram(tabs[filters.tab])
+        is_whole = tabs is self.index.tabs
+        bars = self.index.histograms[filters.tab] if is_whole else histogram(tabs[filters.tab])
         if filters.bin is not None:
             scores = ((row.position, row.grade.score) for row in tabs["all"])
             in_bin = {at for at, s in scores if s is not None and bin_of(s) == filters.bin}

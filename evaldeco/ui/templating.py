@@ -1,6 +1,7 @@
 """The templates, and the words and helpers that they may use."""
 
 from datetime import datetime
+from functools import lru_cache
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
@@ -64,6 +65,7 @@ def environment(*, standalone: bool) -> Environment:
     return templates
 
 
+@lru_cache(maxsize=4000)
 def _option(run: RunName) -> str:
     marks = ["partial"] if run.partial else []
     if not run.finished:
