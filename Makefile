@@ -8,8 +8,9 @@ EXTRAS = $(shell "$(BIN)/python" -c "import configparser; c = configparser.Confi
 OLDEST_TESTS := tests/cli/test_init.py tests/cli/test_diff.py tests/ui/test_serving.py \
 	tests/datasets tests/records/test_values.py tests/cluster/test_shipping.py
 OLDEST := $(VENV)-oldest
+SDKS := $(VENV)-sdks
 
-.PHONY: demo test test-oldest lint bench
+.PHONY: demo test test-oldest test-sdks lint bench
 
 demo: $(VENV)/.installed
 	cd examples/helpdesk && "$(BIN)/python" demo.py
@@ -25,6 +26,12 @@ test-oldest: $(VENV)/.installed-dev
 	"$(BIN)/uv" pip install --quiet --python $(OLDEST) --constraint $(OLDEST)/bounds.txt \
 		openpyxl pandas playwright polars pytest pytest-xdist
 	"$(OLDEST)/$(notdir $(BIN))/python" -m pytest -n auto $(OLDEST_TESTS)
+
+# The vendors' SDKs are large, so they get an environment of their own.
+test-sdks: $(VENV)/.installed-dev
+	"$(BIN)/uv" venv --quiet --allow-existing --python "$(BIN)/python" $(SDKS)
+	"$(BIN)/uv" pip install --quiet --python $(SDKS) --editable ".[cost]" -r tests/sdks/requirements.txt
+	"$(SDKS)/$(notdir $(BIN))/python" -m pytest tests/sdks
 
 lint: $(VENV)/.installed-dev
 	"$(BIN)/ruff" check .

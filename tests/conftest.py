@@ -12,6 +12,8 @@ from hypothesis import settings
 REPO = Path(__file__).parent.parent
 SHARED_DATA = REPO.parent / "shared" / "data"
 
+collect_ignore = ["sdks"]  # `make test-sdks` installs what these need, and names them.
+
 # A shell's background job ignores Ctrl-C, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -26,6 +26,12 @@ class Recording(NamedTuple):
 
 
 class Cache(Protocol):
+    def load(self, key: str) -> Any:
+        """Return the value that was saved under the key, or MISSING."""
+
+    def save(self, key: str, value: Any) -> None:
+        """Keep a value for later runs. This never raises."""
+
     def entry(
         self, function: Callable[..., Any], args: Any, kwargs: Any, scope: "TrialScope"
     ) -> AbstractContextManager[CacheEntry]:
@@ -40,12 +46,17 @@ class TrialScope:
 
     scoring = False
     """The task has ended, so any model call is a judge's."""
+    capture = True
+    replays_all = False
+    """Every model request may be replayed, and not only those inside a `@cached` function."""
     trace: "Trace | None" = None
     task_calls: "CallCounter | None" = None
     judge_calls: "CallCounter | None" = None
     span_collector: "SpanCollector | None" = None
     cache_hits = 0
     cache_keys: set[str] | None = None
+    cached_functions: dict[str, bool] | None = None
+    """This says, for each bare `@cached` function that ran, whether it made a model request."""
 
     def __init__(
         self, number: int, cache: Cache | None, row_id: str = "", params_hash: str = ""
@@ -61,8 +72,20 @@ current_scope: ContextVar[TrialScope | None] = ContextVar("evaldeco_trial", defa
 open_recordings: ContextVar[tuple[Recording, ...]] = ContextVar("evaldeco_recordings", default=())
 """This has a recording for each pure `@cached` call that the running code is inside."""
 
+open_cached_calls: ContextVar[tuple[str, ...]] = ContextVar("evaldeco_cached_calls", default=())
+"""This names each bare `@cached` function that the running code is inside."""
+
 first_use = RLock()
 """Held while a scope's field is filled in, since a trial's threads may race to use it first."""
+
+
+def note_cached_calls(scope: TrialScope, made_request: bool) -> None:
+    """Note that the open bare `@cached` calls ran, and whether they have made a model request."""
+    if names := open_cached_calls.get():
+        with first_use:
+            seen = scope.cached_functions = scope.cached_functions or {}
+            for name in names:
+                seen[name] = made_request or seen.get(name, False)
 
 
 def trial_number() -> int:

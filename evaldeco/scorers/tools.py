@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any, Literal
 
 from evaldeco.dsl.row import MISSING
+from evaldeco.dsl.scope import current_scope
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, scorer
 from evaldeco.records.tool_calls import UNNAMED, FoundCall, read_call, tool_calls_in
 from evaldeco.scorers.building import adjustable, check_option
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 
 Arguments = Literal["exact", "subset", "ignore"]
 MAX_EXPECTED = 500
+_MESSAGE_KEYS = {
+    *("role", "messages", "parts", "choices", "candidates", "stopReason", "parallel_tool_calls"),
+    *("tool_calls", "toolCalls", "tools_called", "function_call", "function_calls"),
+}
 
 
 @adjustable
@@ -27,7 +32,7 @@ def tool_calls(*, ordered: bool = False, arguments: Arguments = "exact") -> Scor
     def tool_calls(output: Any, expected: Any = MISSING, trace: "Trace | None" = None) -> Score:
         """The score is the matching calls, over the larger of the numbers made and expected."""
         wanted = _expected_calls(required(expected))
-        made = (trace and _traced_calls(trace)) or _output_calls(output)
+        made = _calls_made(output, trace)
         fits = [
             [index for index, call in enumerate(made) if _fits(call, each, arguments)]
             for each in wanted
@@ -128,13 +133,47 @@ def _is_misread(call: FoundCall, item: Any) -> bool:
     return call.name in stated and len(stated) > 1
 
 
+def _calls_made(output: Any, trace: "Trace | None") -> list[FoundCall]:
+    """Return the calls that were made. Finding none counts only if they could have been seen."""
+    if trace is None:
+        if not (scope := current_scope.get()):
+            return _output_calls(output)
+        from evaldeco.dsl.trace import trace_of
+
+        trace = trace_of(scope)  # Another scorer has called this one.
+    made = _traced_calls(trace) or _output_calls(output)
+    if not (made or _shows_what_the_model_did(trace) or _could_hold_calls(output)):
+        raise ScorerError(
+            "no model call was seen, and the output is not a list of calls or a model's message, "
+            "so the tools that were called are unknown. Record each with log(tool=name, "
+            "arguments=...), or log(tool=None) where there was none."
+        )
+    return made
+
+
 def _traced_calls(trace: "Trace") -> list[FoundCall]:
-    logged = [as_data(entry) for entry in trace.logs if "tool" in entry]
-    return [read_call({**entry, "name": as_text(entry["tool"])}) for entry in logged] or [
+    logged = [as_data(entry) for entry in trace.logs if entry.get("tool") is not None]
+    in_logs = [read_call({**entry, "name": as_text(entry["tool"])}) for entry in logged]
+    in_spans = [
         read_call({"name": name, "arguments": span.attributes.get("gen_ai.tool.call.arguments")})
         for span in trace.spans
         if (name := span.attributes.get("gen_ai.tool.name"))
     ]
+    return in_logs or in_spans or [FoundCall(c.name, c.arguments) for c in trace.tool_calls]
+
+
+def _shows_what_the_model_did(trace: "Trace") -> bool:
+    # A captured call without a reply was an embedding, or could not be read.
+    has_model_call = any(call.reply or call.duration_ms is None for call in trace.usage)
+    return has_model_call or bool(trace.logged("tool"))
+
+
+def _could_hold_calls(output: Any) -> bool:
+    """Tell whether the output is an empty list, or has a shape in which calls would show."""
+    items = as_items(output)
+    if not items:
+        return as_text(output).strip() == "[]"
+    return any(isinstance(item, dict) and not _MESSAGE_KEYS.isdisjoint(item) for item in items)
 
 
 def _output_calls(output: Any) -> list[FoundCall]:

@@ -14,7 +14,14 @@ from xxhash import xxh3_128_hexdigest
 
 from evaldeco.dsl.registry import is_layer, name_of
 from evaldeco.dsl.row import MISSING
-from evaldeco.dsl.scope import CacheEntry, Recording, TrialScope, first_use, open_recordings
+from evaldeco.dsl.scope import (
+    CacheEntry,
+    Recording,
+    TrialScope,
+    first_use,
+    note_cached_calls,
+    open_recordings,
+)
 from evaldeco.dsl.trace import log
 from evaldeco.provenance.fingerprint import fingerprint, snapshot
 from evaldeco.provenance.opened_files import own_work
@@ -156,6 +163,7 @@ def _replay(
 
     with first_use:
         scope.cache_hits += 1
+    note_cached_calls(scope, made_request=bool(sightings))
     for fields in logs:
         log(**fields)
     for each in sightings:

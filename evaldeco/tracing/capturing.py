@@ -7,7 +7,13 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from evaldeco.dsl.scope import Recording, TrialScope, current_scope, open_recordings
+from evaldeco.dsl.scope import (
+    Recording,
+    TrialScope,
+    current_scope,
+    open_cached_calls,
+    open_recordings,
+)
 from evaldeco.tracing.patching import Hook, Patches
 
 Function = Callable[..., Any]
@@ -31,20 +37,22 @@ def capturing() -> Iterator[None]:
                 patches.undo()
 
 
-_Position = tuple[TrialScope | None, tuple[Recording, ...]]
-"""This is the trial that some code runs in, and the pure `@cached` calls that it is inside."""
+_Position = tuple[TrialScope | None, tuple[Recording, ...], tuple[str, ...]]
+"""This is the trial that some code runs in, and the `@cached` calls that it is inside."""
 
 
 def _position() -> _Position:
-    return current_scope.get(), open_recordings.get()
+    return current_scope.get(), open_recordings.get(), open_cached_calls.get()
 
 
 def _within(position: _Position, function: Function, /, *args: Any, **kwargs: Any) -> Any:
-    scope, recordings = position
+    scope, recordings, cached_calls = position
     scope_token, recordings_token = current_scope.set(scope), open_recordings.set(recordings)
+    cached_calls_token = open_cached_calls.set(cached_calls)
     try:
         return function(*args, **kwargs)
     finally:
+        open_cached_calls.reset(cached_calls_token)
         open_recordings.reset(recordings_token)
         current_scope.reset(scope_token)
 
@@ -75,7 +83,7 @@ def _submitting_in_scope(submit: Function) -> Function:
             args = (in_scope(args[0]), *args[1:])
         elif "func" in kwargs:
             kwargs["func"] = in_scope(kwargs["func"])
-        return _within((None, ()), submit, pool, *args, **kwargs)
+        return _within((None, (), ()), submit, pool, *args, **kwargs)
 
     return wrapper
 

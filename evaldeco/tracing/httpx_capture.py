@@ -29,6 +29,19 @@ def watch(httpx: Any, patches: Patches) -> None:
         async def aclose(self) -> None:
             await self._stream.aclose()
 
+    class ReplayedStream(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
+        """Yields its body only once, since an SDK may iterate again to drain a connection."""
+
+        def __init__(self, body: bytes) -> None:
+            self._chunks = iter([body])
+
+        def __iter__(self) -> Iterator[bytes]:
+            return self._chunks
+
+        async def __aiter__(self) -> AsyncIterator[bytes]:
+            for chunk in self._chunks:
+                yield chunk
+
     class WatchedTransport:
         def __init__(self, transport: Any) -> None:
             self._transport = transport
@@ -40,28 +53,36 @@ def watch(httpx: Any, patches: Patches) -> None:
             if not (exchange := exchange_of(request)):
                 return self._transport.handle_request(request)
             with exchange:
-                return watched(self._transport.handle_request(request), exchange)
+                response = replayed(exchange) or self._transport.handle_request(request)
+                return watched(response, exchange)
 
         async def handle_async_request(self, request: Any) -> Any:
             if not (exchange := exchange_of(request)):
                 return await self._transport.handle_async_request(request)
             with exchange:
-                return watched(await self._transport.handle_async_request(request), exchange)
+                response = replayed(exchange) or await self._transport.handle_async_request(request)
+                return watched(response, exchange)
 
     def exchange_of(request: Any) -> Exchange | None:
         if not isinstance(request.stream, httpx.ByteStream):  # An upload can be read only once.
             return None
         return exchange_for(request.method, str(request.url), request.headers, request.read())
 
+    def replayed(exchange: Exchange) -> Any:
+        if exchange.replay is None:
+            return None
+        stream = ReplayedStream(exchange.replay)
+        return httpx.Response(200, headers=exchange.replay_headers, stream=stream)
+
     def watched(response: Any, exchange: Exchange) -> Any:
-        if not exchange.accept(response.status_code):
-            return response
-        if response.is_stream_consumed:
-            exchange.receive(response.content)
-            return response
-        if encoding := response.headers.get("content-encoding"):
-            exchange.decode = functools.partial(decoded, encoding)  # type: ignore[method-assign]
-        response.stream = WatchedStream(response.stream, exchange)
+        is_read = response.is_stream_consumed
+        if not is_read and (encoding := response.headers.get("content-encoding")):
+            exchange.decode = functools.partial(decoded, encoding)
+        if exchange.accept(response.status_code):
+            if is_read:
+                exchange.receive(response.content)
+            else:
+                response.stream = WatchedStream(response.stream, exchange)
         return response
 
     def decoded(encoding: str, content: bytes) -> Any:

@@ -1,7 +1,9 @@
 """Capture model calls made through urllib3, which boto3 and requests are built on."""
 
 import functools
+import io
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import Any
 
 from evaldeco.tracing.exchanges import Exchange, exchange_for, is_watching
@@ -29,16 +31,28 @@ def _watching(urlopen: Callable[..., Any]) -> Callable[..., Any]:
         address = f"{pool.scheme}://{pool.host}:{pool.port}{url}" if url.startswith("/") else url
         if not (exchange := exchange_for(method, address, headers or pool.headers, body)):
             return send()
+        preloads = kw.get("preload_content", True)
         with exchange:
-            response = send()
-        if exchange.accept(response.status):
-            if kw.get("preload_content", True):
-                exchange.receive(response.data)
-            else:
-                _pass_on_reads(response, exchange)
+            response = send() if exchange.replay is None else _replayed(exchange, url, preloads)
+            if exchange.accept(response.status):
+                if preloads:
+                    exchange.receive(response.data)
+                else:
+                    _pass_on_reads(response, exchange)
         return response
 
     return wrapper
+
+
+def _replayed(exchange: Exchange, url: str, preloads: bool) -> Any:
+    return import_module("urllib3.response").HTTPResponse(
+        io.BytesIO(exchange.replay or b""),
+        headers=exchange.replay_headers,
+        status=200,
+        reason="OK",
+        preload_content=preloads,
+        request_url=url,
+    )
 
 
 def _pass_on_reads(response: Any, exchange: Exchange) -> None:

@@ -7,9 +7,10 @@ import httpx2
 import pytest
 import urllib3
 
-from evaldeco import evaluate, record_usage
+from evaldeco import evaluate, log, record_usage
 from evaldeco.dsl.trace import Message, ToolCall
 from evaldeco.records.model_calls import calls_in
+from evaldeco.scorers import tool_calls
 from tests.model_server import TOOL_RESULT, ModelServer
 
 ORDER = {"order": "row-1"}
@@ -363,3 +364,23 @@ def test_diff_names_the_models_and_settings_that_changed(project, server):
     table = " ".join(project.cli("diff", "v1", "latest", "--format", "table").stdout.split())
     assert "model: gpt-4o -> gpt-4o-mini; temperature: 0.0 -> 0.5; cost a trial -9" in table
     assert "p95 latency" in table
+
+
+def test_tool_calls_reads_captured_calls_and_refuses_to_guess(server, http):
+    def task(case):
+        if case in ("refund", "chat"):
+            http.post(
+                f"{server.url}/v1/chat/completions", json=question("row-1", tools=[{"name": case}])
+            )
+        if case == "embedding":
+            http.post(f"{server.url}/v1/embeddings", json={"model": "m", "input": "row-1"})
+        if case == "logged":
+            log(tool=None)
+        return {"list": [], "message": {"role": "assistant"}, "None": None}.get(case, "Done.")
+
+    scores = {"refund": 0, "chat": 1, "logged": 1, "list": 1, "message": 1}
+    scores |= {"unseen": None, "embedding": None, "None": None}
+    scorers = {"direct": tool_calls, "wrapped": lambda output: tool_calls(output, [])}
+    summary = evaluate("app", data=[(case, []) for case in scores], task=task, scorers=scorers)
+    for name in scorers:
+        assert {row.input: row.scores[name].score for row in summary.results} == scores
