@@ -16,7 +16,8 @@ def numbers(count):
     return [{"id": n, "input": n, "expected": n} for n in range(count)]
 
 def flag(name):
-    return os.environ.get(name)
+    # A copy hides the variable from --resume: these flags stand for outages, not for settings.
+    return dict(os.environ).get(name)
 """
 
 

@@ -40,7 +40,7 @@ def can_be_baseline(earlier: Run, run: Run) -> bool:
 
 
 def is_usable(run: Run, eval_names: Sequence[str]) -> bool:
-    """Tell whether the run is complete, loaded, and did not mostly crash in any of these evals."""
+    """Tell whether the run is complete, loaded, unmixed, and not mostly crashed in these evals."""
     totals = [run.eval_named(name).totals for name in eval_names]
     mostly_crashed = any(2 * each.errors > each.total_tests for each in totals)
-    return run.status == "complete" and not run.load_errors and not mostly_crashed
+    return run.status == "complete" and not (run.load_errors or run.is_mixed or mostly_crashed)

@@ -17,7 +17,7 @@ from evaldeco.dsl.scorer import Scorers
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.loop import run_on_new_loop
 from evaldeco.provenance.git import git_state
-from evaldeco.provenance.opened_files import name_paths_from
+from evaldeco.records.identity import identify_paths_from
 from evaldeco.records.runs import Selection
 from evaldeco.records.values import encodable
 from evaldeco.session.requests import RunRequest
@@ -87,7 +87,7 @@ def _session(
 ) -> Session:
     case = define_case(task, name, data, scorers, options)
     project = find_project()
-    name_paths_from(project.root)
+    identify_paths_from(project.root)
     plans = list(plans_of(case, project.defaults, {}))
     if len(plans) > 1:
         raise EvaldecoError(

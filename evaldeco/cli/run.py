@@ -85,7 +85,7 @@ def command(**flags: Any) -> None:
     with open_history(project.database) as history, ExitStack() as cleanup:
         if flags["resume"]:
             request = resume_request(
-                project, history, flags["resume"], selection, flags["force"], use_cache
+                project, history, flags["resume"], selection, flags["force"], use_cache, note
             )
         else:
             request = run_request(project, history, selection, use_cache)

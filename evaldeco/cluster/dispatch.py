@@ -20,6 +20,7 @@ from evaldeco.execute.backend import Sink
 from evaldeco.execute.feed import Feed
 from evaldeco.execute.retrying import Pacer
 from evaldeco.execute.trial import Job
+from evaldeco.provenance import reads
 from evaldeco.records.failures import failure_from
 from evaldeco.records.rows import NULL, Failure, Trial
 from evaldeco.tracing.caching import CallCache
@@ -96,6 +97,8 @@ class Dispatcher:
                 self._sink.finished(ticket.job, trial)
             case m.Unscored(number, trial) if number in self._out[process]:
                 self._sink.unscored(replace(self._out[process][number].job, trial=trial))
+            case m.Accessed(access):
+                reads.report(access)
             case m.Blocked(timeout):
                 self._sink.blocked(timeout)
             case m.AskTurn(question):

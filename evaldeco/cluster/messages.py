@@ -5,6 +5,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
+from evaldeco.provenance.reads import Access
 from evaldeco.records.rows import Failure, RowResult, Trial
 
 CacheKey = Annotated[str, Meta(pattern=r"^[\w-]+$")]
@@ -96,8 +97,14 @@ class SaveCache(Message):
     value: bytes
 
 
+class Accessed(Message):
+    """A task has read or written a file of the project, or has read a variable."""
+
+    access: Access
+
+
 Order = Load | Begin | Work | End | Reply
-Report = Ready | Refused | Finished | Unscored | Blocked | AskTurn | AskCache | SaveCache
+Report = Ready | Refused | Finished | Unscored | Blocked | AskTurn | AskCache | SaveCache | Accessed
 
 _orders = msgspec.json.Decoder(Order)
 _reports = msgspec.json.Decoder(Report)

@@ -25,6 +25,8 @@ from evaldeco.execute.local import LocalExecutor
 from evaldeco.execute.loop import run_on_new_loop
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job
+from evaldeco.provenance.reads import observing
+from evaldeco.records.credentials import Credentials
 from evaldeco.records.failures import failure_from
 from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.runs import Selection
@@ -78,7 +80,7 @@ class _Coordinator:
         return self._ask(lambda question: m.AskCache(question, key)).result()
 
     def save(self, key: str, data: bytes) -> None:
-        self.tell(m.SaveCache(key, data))
+        self.tell(m.SaveCache(key, Credentials().seal(data)))  # A worker may have its own keys.
 
     def _ask(self, question: Callable[[int], m.Report]) -> Future[bytes | None]:
         number = next(self._numbers)
@@ -105,20 +107,20 @@ def main() -> None:
     coordinator = _Coordinator()
     if not isinstance(load := coordinator.orders.get(), m.Load):
         return
+    root = Path(load.root).resolve()
     try:
-        collected = _collect(load)
+        collected = _collect(load, root)
     except EvaldecoError as error:
         coordinator.tell(m.Refused(f"cannot load the project:\n{error}"))
         return
     gc.freeze()
     coordinator.tell(m.Ready())
     with capturing():
-        run_on_new_loop(_run_evals(collected, coordinator))
+        run_on_new_loop(_run_evals(collected, root, coordinator))
 
 
-def _collect(load: m.Load) -> Collected:
+def _collect(load: m.Load, root: Path) -> Collected:
     """Collect from the coordinator's paths, so that modules get the names that its pickles use."""
-    root = Path(load.root).resolve()
     paths = [path for each in load.paths if (path := (root / each).resolve()).exists()]
     collected = collect(root, paths, find_project().defaults, Selection())
     found = {plan.name: [scorer.name for scorer in plan.scorers] for plan in collected.plans}
@@ -131,7 +133,7 @@ def _collect(load: m.Load) -> Collected:
     return collected
 
 
-async def _run_evals(collected: Collected, coordinator: _Coordinator) -> None:
+async def _run_evals(collected: Collected, root: Path, coordinator: _Coordinator) -> None:
     while isinstance(begin := await asyncio.to_thread(coordinator.orders.get), m.Begin):
         [plan] = [each for each in collected.plans if each.name == begin.eval]
         settings = replace(
@@ -144,7 +146,8 @@ async def _run_evals(collected: Collected, coordinator: _Coordinator) -> None:
         plan = replace(plan, settings=settings)
         collected.enter(plan)
         feed, cache = Feed(_jobs(coordinator)), CallCache(coordinator) if begin.cached else None
-        await LocalExecutor(plan, feed, coordinator, cache, coordinator.take_turn).run()
+        with observing(root, lambda access: coordinator.tell(m.Accessed(access)), tasks=True):
+            await LocalExecutor(plan, feed, coordinator, cache, coordinator.take_turn).run()
 
 
 def _jobs(coordinator: _Coordinator) -> Generator[Job, None, None]:

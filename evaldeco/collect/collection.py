@@ -1,5 +1,6 @@
 """Import a project's eval files, and pick the evals that were asked for."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from evaldeco.collect.importing import Importer
 from evaldeco.collect.plan import Plan, plan_all
 from evaldeco.dsl.registry import EvalCase, registered
 from evaldeco.errors import EvaldecoError, short_path, suggest
-from evaldeco.provenance.opened_files import listen, name_paths_from
+from evaldeco.provenance.reads import Reads, observing
 from evaldeco.records.failures import load_error_from
 from evaldeco.records.identity import identify_paths_from
 from evaldeco.records.runs import LoadError, Selection
@@ -24,6 +25,10 @@ class Collected(Struct, frozen=True):
     plans: list[Plan]
     load_errors: list[LoadError]
     importer: Importer | None = None
+    reads: Reads | None = None
+    """These are the files and variables that importing the project read."""
+    environment: dict[str, str] = {}
+    """This is the environment as the import left it."""
 
     def enter(self, plan: Plan) -> None:
         """Make the eval's own folder importable before it runs, for helpers imported late."""
@@ -40,15 +45,14 @@ def collect(
         raise EvaldecoError(f"There is no file or folder {short_path(missing[0])}.")
     patterns = [_compiled(pattern) for pattern in selection.patterns]
 
-    name_paths_from(root)
     identify_paths_from(root)
-    listen()
-    importer, errors = Importer(root), []
+    importer, reads, errors = Importer(root), Reads(root), []
     files = eval_files(paths)
     for file in files:
         count = len(registered)
         try:
-            importer.load(file)
+            with observing(root, reads.add, tasks=False):
+                importer.load(file)
         except KeyboardInterrupt:
             raise
         except BaseException as error:
@@ -73,7 +77,7 @@ def collect(
     errors += [error for error in plan_errors if is_named(error.eval or "")]
     if not chosen and not errors:
         raise EvaldecoError(_none_match(plans, selection) if plans else _none_found(paths))
-    return Collected(chosen, list(dict.fromkeys(errors)), importer)
+    return Collected(chosen, list(dict.fromkeys(errors)), importer, reads, dict(os.environ))
 
 
 def _compiled(pattern: str) -> re.Pattern[str]:

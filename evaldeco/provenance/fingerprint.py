@@ -20,9 +20,10 @@ from evaldeco.provenance import objects
 from evaldeco.provenance.modules import is_users_class
 from evaldeco.provenance.reach import Reach
 from evaldeco.records.copying import IMMUTABLE
+from evaldeco.records.credentials import Credentials
 from evaldeco.records.fingerprints import with_method
 from evaldeco.records.identity import canonical
-from evaldeco.records.redaction import api_keys, is_secret_name
+from evaldeco.records.redaction import is_secret_name
 from evaldeco.records.values import TEXT_FORMS, fields_of, is_plain
 from evaldeco.user_code import is_users_file
 
@@ -49,7 +50,7 @@ class _Constants:
 
     def __init__(self, reach: Reach, is_snapshot: bool = False) -> None:
         self._reach, self._is_snapshot = reach, is_snapshot
-        self._api_keys = api_keys()
+        self._credentials = Credentials()
         self._known: dict[int, tuple[Any, str]] = {}
         self._depth = 0
 
@@ -131,8 +132,8 @@ class _Constants:
 
     def _portable(self, text: str) -> str:
         """Drop API keys and, from a fingerprint, absolute paths and a local server's port."""
-        for key in self._api_keys:
-            text = text.replace(key, "")
+        for secret in self._credentials.forms:
+            text = text.replace(secret, "")
         if self._is_snapshot:
             return text
         is_path = os.path.isabs(text) and len(PurePath(text).parts) > 2 and "\n" not in text

@@ -1,4 +1,4 @@
-"""What git knows of the project. Without git or a repository, it knows nothing."""
+"""Ask git about the project. Without git or a repository, every answer is empty."""
 
 import os
 import subprocess
@@ -9,7 +9,7 @@ from evaldeco.records.values import encodable
 
 
 def git_state(folder: Path) -> GitState | None:
-    """Dirty as `git describe` has it: a tracked file differs from the commit."""
+    """Return the commit and branch. The state is dirty if a tracked file has been changed."""
     lines = _git(
         folder, "status", "--porcelain=v2", "--branch", "--untracked-files=no"
     ).splitlines()
@@ -25,7 +25,7 @@ def git_state(folder: Path) -> GitState | None:
 
 
 def ignored_paths(folder: Path) -> set[str]:
-    """The ignored files under a folder; of an ignored folder, only the folder."""
+    """Return the ignored paths under a folder. An ignored folder stands for all that it holds."""
     listing = _git(
         folder, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
     )

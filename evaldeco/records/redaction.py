@@ -1,10 +1,11 @@
-"""Keeps credentials out of what is stored. Spans and errors hold headers and URLs unasked."""
+"""Take whatever looks like a credential out of spans and errors, which quote headers unasked."""
 
 import functools
-import os
 import re
 from collections.abc import Mapping
 from typing import Any
+
+from evaldeco.records.credentials import Credentials
 
 REDACTED = "[redacted]"
 
@@ -17,8 +18,6 @@ _SECRET_NAME = (
     rf"(?:{_SECRET})$|(?:^|[_.-])headers?(?:\.|$)|(?:^|\.)token$"
     r"|^url\.query$|command_(?:args|line)$"
 )
-_SECRET_VARIABLE = "KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL"
-_KEY_ENDINGS = ("API_KEY", "ACCESS_KEY", "SECRET_KEY", "API_TOKEN", "AUTH_TOKEN", "HF_TOKEN")
 _URL_NAMES = {"url.full", "http.url", "http.target"}
 # Each is a word to look for first, which is far quicker, and a pattern whose group 1 is kept.
 _SECRETS_IN_TEXT = [
@@ -35,9 +34,7 @@ _SECRETS_IN_TEXT = [
 
 class Redactor:
     def __init__(self) -> None:
-        # Short values, such as "true" or a local server's "unused", are also ordinary words.
-        values = (os.environ[name] for name in os.environ if _is_secret_variable(name))
-        self._keys = [value for value in values if len(value) >= 16]
+        self._credentials = Credentials()
 
     def fields(self, attributes: Mapping[str, Any]) -> dict[str, Any]:
         return {
@@ -47,9 +44,7 @@ class Redactor:
         }
 
     def text(self, text: str) -> str:
-        text = str(text)
-        for key in self._keys:
-            text = text.replace(key, REDACTED)
+        text = self._credentials.out_of_text(str(text))
         lowered = text.lower()
         for words, pattern in _SECRETS_IN_TEXT:
             if any(word in lowered for word in words):
@@ -67,14 +62,3 @@ class Redactor:
 @functools.lru_cache(maxsize=4096)
 def is_secret_name(name: str) -> bool:
     return bool(re.search(_SECRET_NAME, name, re.IGNORECASE))
-
-
-@functools.lru_cache(maxsize=4096)
-def _is_secret_variable(name: str) -> bool:
-    return bool(re.search(_SECRET_VARIABLE, name.upper()))
-
-
-def api_keys() -> list[str]:
-    """The values of the variables that can only be credentials. STOP_TOKEN is not one."""
-    named = [name for name in os.environ if name.upper().endswith(_KEY_ENDINGS)]
-    return [key for name in named if len(key := os.environ[name]) >= 8 and " " not in key]

@@ -10,6 +10,7 @@ from typing import Any
 
 import msgspec
 
+from evaldeco.records.credentials import MARK
 from evaldeco.records.identity import canonical
 from evaldeco.records.values import TEXT_FORMS, dump
 
@@ -52,8 +53,11 @@ def restore(stored: msgspec.Raw, classes: Classes) -> Any:
 
 
 def recalled(stored: msgspec.Raw, classes: Classes, what: str) -> Any:
-    """The stored value, or else the error that any scorer asking for it will get."""
+    """Return the stored value, or else the error that any scorer asking for it will get."""
     try:
+        # A trace is always stored without credentials, and its scorers must bear with that.
+        if what != "trace" and MARK.encode() in bytes(stored):
+            raise Unrestorable("a credential in it was not stored")
         return restore(stored, classes)
     except Unrestorable as error:
         return Unrestorable(f"the stored {what} cannot be restored faithfully: {error}")

@@ -109,6 +109,8 @@ class Selection(Struct, frozen=True, omit_defaults=True):
 class Origin(Struct, JsonObject, frozen=True):
     kind: Literal["resume", "rescore"]
     run_id: str
+    mixed: bool = False
+    """A resume was forced across a change, so the outputs come from two versions of the app."""
 
 
 class Run(Struct, frozen=True):
@@ -135,12 +137,20 @@ class Run(Struct, frozen=True):
     selection: Selection = field(default_factory=Selection)
     task_files: dict[str, dict[str, str]] = {}
     """By eval, the hash of each file of the project that the task read."""
+    import_files: dict[str, str] = {}
+    """This has the hash of each file of the project that was read while importing it."""
+    variables: dict[str, str] = {}
+    """This has a hash of each environment variable that the import or a task read."""
     load_errors: list[LoadError] = []
     evals: list[EvalRecord] = []
 
     @property
     def label(self) -> str:
         return self.note or self.run_id
+
+    @property
+    def is_mixed(self) -> bool:
+        return self.origin is not None and self.origin.mixed
 
     @property
     def is_whole(self) -> bool:

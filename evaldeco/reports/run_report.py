@@ -173,7 +173,13 @@ def next_steps(run: Run, comparison: "Comparison | None", options: str) -> Itera
         elif any(record.totals.failed for record in run.evals):
             steps["See rows"] += " --status failed"
     has_version = comparison and (comparison.before.note or run.against)
-    if not has_version and not run.note and run.ok and run.score and not run.partial:
+    if (
+        not has_version
+        and not run.note
+        and run.ok
+        and run.score
+        and not (run.partial or run.is_mixed)
+    ):
         steps["Set baseline"] = f"note {run.run_id} baseline"
     for label, command in steps.items():
         yield line(Phrase(f"{label + ':':14}", "quiet"), f"evaldeco {command}{options}")

@@ -130,12 +130,16 @@ def cut_middle(text: str, length: int) -> str:
 
 def run_text(run: Run) -> str:
     name = f"{run.note} ({run.run_id})" if run.note else run.run_id
+    if run.is_mixed:
+        name += " [mixed: two versions of the app]"
     return f"{name} [partial: {run.partial}]" if run.partial else name
 
 
 def baseline_weaknesses(run: Run) -> list[str]:
     """What a regression could hide behind."""
     weaknesses = []
+    if run.is_mixed:
+        weaknesses.append(f"{run.label} mixes the outputs of two versions of the app.")
     if run.partial:
         weaknesses.append(
             f"{run.label} is partial ({run.partial}), so it guards only the rows that it has."

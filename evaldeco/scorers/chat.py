@@ -139,7 +139,11 @@ class _Server:
             raise ScorerError(
                 "the judge has no key and no server. Set OPENAI_API_KEY, or pass base_url=."
             )
-        return OpenAI(base_url=url, api_key=key or "none", timeout=TIMEOUT_SECONDS)
+        client = OpenAI(base_url=url, api_key=key or "none", timeout=TIMEOUT_SECONDS)
+        if not is_usual:  # The SDK fills these in from the environment, and has no switch for that.
+            client.organization = client.project = None
+            client._custom_headers = {}
+        return client
 
     def _explain(self, model: str, problem: str, status: int | None = None) -> str:
         message = f"the judge's call to {model!r} at {self._client.base_url.host} failed"

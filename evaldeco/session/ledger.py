@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from evaldeco.analysis.tally import GradedRow, Tally
 from evaldeco.collect.plan import Plan
+from evaldeco.records.credentials import Credentials
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import EvalRecord
 
@@ -33,7 +34,8 @@ class EvalLedger:
         else:
             rows = self._grown_rows(arrived)
         if self._keep_rows:
-            self.kept |= {row.position: row for row in rows}
+            clean = Credentials().out_of_record(rows, list[RowResult])
+            self.kept |= {row.position: row for row in clean}
         graded = self._tally.add(rows)
         self.record = EvalRecord(self.plan.definition, self._tally.totals())
         return graded

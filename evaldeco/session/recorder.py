@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from evaldeco.analysis.grading import scored_run
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
+from evaldeco.records.credentials import Credentials
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import Run
 from evaldeco.session.ledger import EvalLedger
@@ -144,5 +145,7 @@ class Recorder:
         run = replace(self.run, evals=[ledger.record for ledger in self._ledgers.values()])
         for change in changes:
             run = change(run)
+        if run.finished_at:  # The reports are made from this, and not from the database.
+            run = Credentials().out_of_record(run, Run)
         self.run = scored_run(run)
         return Batch(self.run, bool(changes), rows, unscored)

@@ -77,15 +77,25 @@ def run_request(
 
 
 def resume_request(
-    project: Project, history: History, ref: str, flags: Selection, force: bool, use_cache: bool
+    project: Project,
+    history: History,
+    ref: str,
+    flags: Selection,
+    force: bool,
+    use_cache: bool,
+    note: str | None,
 ) -> RunRequest:
     run = _ended(history, ref)
     selection = replace(run.selection, options=run.selection.options | flags.options)
     request = run_request(project, history, selection, use_cache)
     source = Resumed(request.source, history, run)
-    if not force:
-        source.refuse_changed_tasks(request.collected.plans)
-    note = None if run.status == "complete" and not _has_errors(run) else run.note
+    source.check_same_app(request.collected, force)
+    if note and source.is_mixed:
+        raise EvaldecoError(
+            "This run would mix two versions of the app, so it takes no note. Start a new run."
+        )
+    is_unfinished = run.status != "complete" or _has_errors(run)
+    note = run.note if is_unfinished and not source.is_mixed else None
     return replace(
         request, collected=_noting_gone(request.collected, run), source=source, note=note
     )

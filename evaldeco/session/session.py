@@ -13,12 +13,11 @@ from evaldeco.collect.plan import Plan
 from evaldeco.execute.backend import Executor, Sink
 from evaldeco.execute.feed import Feed
 from evaldeco.execute.trial import Job
-from evaldeco.provenance.opened_files import on_task_open
-from evaldeco.provenance.task_files import TaskFiles
 from evaldeco.records.failures import load_error_from
 from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.runs import Run, RunStatus
 from evaldeco.records.source import RunInMemory
+from evaldeco.session.app_reads import recording_reads
 from evaldeco.session.ledger import EvalLedger
 from evaldeco.session.recorder import Recorder, now
 from evaldeco.session.requests import RunRequest
@@ -124,8 +123,6 @@ class Session:
             self._status = "complete"
 
     async def _execute_eval(self, plan: Plan) -> None:
-        if self.request.collected.importer:  # Only then can the run be resumed.
-            on_task_open.set(self._task_files(plan).opened)
         sink = _EvalSink(self._recorder, self._ledgers[plan.name], self.on_blocked)
         wait = waiting_on(asyncio.get_running_loop())
 
@@ -134,9 +131,9 @@ class Session:
                 yield from self._source.jobs(plan, rows, sink)
 
         feed = Feed(jobs())
-        # The cache is made anew for each eval, since it hashes a large global only once.
         cache = CallCache(self.request.cache) if self.request.cache else None
-        await self._drain(plan, feed, sink, cache)
+        with recording_reads(self.request.collected, plan.name, self._recorder.change):
+            await self._drain(plan, feed, sink, cache)
         if feed.error and not self.interrupted:
             self.dataset_errors.append(feed.error)
             error = load_error_from(feed.error, plan.case.place, plan.name)
@@ -168,15 +165,6 @@ class Session:
         self._source.hear(plan, rows)
         if self._source.is_settled and self._feed:
             self._feed.close()
-
-    def _task_files(self, plan: Plan) -> TaskFiles:
-        inherited = self.run.task_files.get(plan.name, {})
-
-        def keep(hashes: dict[str, str]) -> None:
-            files = {plan.name: inherited | hashes}
-            self._recorder.change(lambda run: replace(run, task_files=run.task_files | files))
-
-        return TaskFiles(keep)
 
 
 class _EvalSink:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from evaldeco.records.credentials import Credentials
 from evaldeco.store.database import make_ignored_folder
 
 
@@ -12,12 +13,12 @@ class ResultFiles:
 
     def load(self, key: str) -> bytes | None:
         try:
-            return (self.folder / key).read_bytes()
+            return Credentials().unseal((self.folder / key).read_bytes())
         except OSError:
             return None
 
     def save(self, key: str, data: bytes) -> None:
         make_ignored_folder(self.folder)
         draft = self.folder / f"{key}.{os.urandom(4).hex()}"
-        draft.write_bytes(data)
+        draft.write_bytes(Credentials().seal(data))
         draft.replace(self.folder / key)

@@ -9,6 +9,7 @@ import aiosqlite
 import msgspec
 
 from evaldeco.analysis.tally import GradedRow
+from evaldeco.records.credentials import Credentials
 from evaldeco.records.rows import RowResult
 from evaldeco.records.runs import Run, Totals
 from evaldeco.store.database import BUSY_SECONDS, create, explained
@@ -54,6 +55,7 @@ class RunWriter:
         self._written: dict[str, Totals] = {}
 
     async def write(self, batch: Batch) -> None:
+        batch = Credentials().out_of_record(batch, Batch)
         if batch.run_changed:
             await self._write_run(batch.run)
         await self._write_evals(batch.run)

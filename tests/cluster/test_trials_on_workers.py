@@ -184,6 +184,27 @@ def test_cached_calls_are_shared_with_local_runs(project, cluster):
     assert not set(outputs("--dask", cluster.address, "--no-cache")) & set(remote)
 
 
+def test_resume_refuses_a_file_or_a_variable_that_a_worker_read(project, cluster):
+    project.write("prompt.txt", "Be brief.")
+    project.write(
+        "reads.eval.py",
+        """
+        import os
+        from evaldeco import eval_case
+
+        @eval_case(data=[(1, 1)], scorers={"any": lambda output: 1})
+        def task(number):
+            return open("prompt.txt").read(), os.environ.get("STYLE")
+        """,
+    )
+    resume = ("run", "--resume", "latest")
+    project.cli("run", "--dask", cluster.address)
+    project.cli(*resume)
+    assert "variable STYLE" in project.cli(*resume, env={"STYLE": "kind"}, exit=2).stderr
+    project.write("prompt.txt", "Be thorough.")
+    assert "prompt.txt, which task" in project.cli(*resume, exit=2).stderr
+
+
 def test_a_second_run_on_the_cluster_runs_the_edited_code_and_can_stop_early(project, cluster):
     project.write("app.py", "SHIFT = 0")
     project.write(

@@ -63,7 +63,7 @@ def test_resume_refuses_when_a_file_that_the_task_reads_has_changed(project):
 def test_resume_refuses_a_task_bound_to_other_settings_but_not_to_another_key(project, task):
     def run(model, key, *args, exit=0):
         project.write("models.py", f"NAME = {model!r}")
-        project.cli("run", *args, env={"MODEL": model, "MY_API_KEY": key * 10}, exit=exit)
+        project.cli("run", *args, env={"MODEL": model, "MY_API_KEY": key * 20}, exit=exit)
 
     write_eval(
         project,
@@ -137,12 +137,12 @@ def test_a_global_counts_however_it_was_filled_and_only_if_the_task_uses_it(proj
         source = GLOBALS.format(used=used, example="EXAMPLES" in edited, tool="TOOLS" in edited)
         write_eval(project, source)
 
-    write()
-    project.cli("run")
-    write(*{"SETTINGS", "BOT", "EXAMPLES", "TOOLS"} - {used})
-    project.cli("run", "--resume", "latest")
-    write(used)
-    assert "has changed" in project.cli("run", "--resume", "latest", exit=2).stderr
+    def fingerprint(*edited):
+        write(*edited)
+        return project.json("run", "--json")["evals"][0]["task_fingerprint"]
+
+    others = {"SETTINGS", "BOT", "EXAMPLES", "TOOLS"} - {used}
+    assert fingerprint() == fingerprint(*others) != fingerprint(used)
 
 
 def test_a_global_from_a_nested_assignment_counts(project):

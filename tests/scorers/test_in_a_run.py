@@ -127,6 +127,18 @@ def test_a_server_that_refuses_a_schema_is_asked_without_one(server):
     assert server.requests[-1]["temperature"] == 0.5
 
 
+def test_the_environment_s_headers_go_only_to_the_environment_s_server(server, monkeypatch):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gateway: ours-1\nAuthorization: Bearer ours-2")
+    monkeypatch.setenv("OPENAI_ORG_ID", "ours-3")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "ours-4")
+    server.will_say(PASS)
+    judge("Polite?", model="m", base_url=server.url)("Hi")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    judge("Polite?", model="m")("Hi")
+    other, usual = (str(request["headers"]) for request in server.requests)
+    assert "ours" not in other and "ours-3" in usual and "ours-4" in usual
+
+
 def test_a_key_that_the_server_echoes_is_not_in_the_error(server):
     server.will_fail(401, "Incorrect key: my-own-key")
     with pytest.raises(Exception, match=r"status 401.*Incorrect key: \[redacted\]"):

@@ -34,7 +34,7 @@ def test_resume_repeats_only_the_calls_that_failed(project, flaky):
     resumed = project.json("run", "--resume", "latest", "--json")
     assert (resumed["score"], resumed["origin"]) == (
         1,
-        {"kind": "resume", "run_id": flaky["run_id"]},
+        {"kind": "resume", "run_id": flaky["run_id"], "mixed": False},
     )
     assert project.lines("calls")[4:] == ["2"]
     assert sorted(project.lines("judged")[3:]) == ["1", "2"]

@@ -56,9 +56,11 @@ class Rescored(JobSource):
         return replace(
             run,
             status="incomplete" if lacks_rows else run.status,
-            origin=Origin("rescore", earlier.run_id),
+            origin=Origin("rescore", earlier.run_id, earlier.is_mixed),
             partial=earlier.partial,
             task_files=earlier.task_files,
+            import_files=earlier.import_files,
+            variables=earlier.variables,
         )
 
 

@@ -4,16 +4,17 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from evaldeco.collect.collection import Collected
 from evaldeco.collect.plan import Plan
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.backend import Sink
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job
-from evaldeco.provenance.opened_files import content_hash
 from evaldeco.records.fingerprints import fingerprints_differ
 from evaldeco.records.restoring import Unrestorable, recalled
 from evaldeco.records.rows import RowResult, Trial, same_input
 from evaldeco.records.runs import Origin, Run
+from evaldeco.session.app_reads import changed_read
 from evaldeco.session.sources.base import JobSource, Wrapper
 from evaldeco.store.history import History, StoredRun
 
@@ -21,7 +22,7 @@ from evaldeco.store.history import History, StoredRun
 class Resumed(Wrapper):
     def __init__(self, inner: JobSource, history: History, run: Run) -> None:
         super().__init__(inner)
-        self._run = run
+        self._run, self._is_forced = run, False
         self._earlier_runs = [history.data(run)]
         # A resumed run that was itself cut short may not have carried everything over.
         earlier: Run | None = run
@@ -30,21 +31,43 @@ class Resumed(Wrapper):
                 self._earlier_runs.append(history.data(earlier))
 
     def annotate(self, run: Run) -> Run:
+        run, earlier = super().annotate(run), self._run
+        run = replace(run, origin=Origin("resume", earlier.run_id, self.is_mixed))
+        if self._is_forced:
+            return run
+        # The trials that are carried over read these, though this run's own may not.
         return replace(
-            super().annotate(run),
-            origin=Origin("resume", self._run.run_id),
-            task_files=self._run.task_files | run.task_files,
+            run,
+            task_files=earlier.task_files | run.task_files,
+            import_files=run.import_files if run.task_files else earlier.import_files,
+            variables=earlier.variables | run.variables,
         )
 
-    def refuse_changed_tasks(self, plans: Sequence[Plan]) -> None:
+    @property
+    def is_mixed(self) -> bool:
+        return self._is_forced or self._run.is_mixed
+
+    def check_same_app(self, collected: Collected, force: bool) -> None:
+        """Refuse an app that has changed or, with `force`, mark the run as mixed."""
+        what = self._changed_code(collected.plans) or changed_read(self._run, collected)
+        if what and not force:
+            raise EvaldecoError(
+                f"{what} has changed since run {self._run.label}, so resuming would mix the "
+                "outputs of two versions. Start a new run, or add --force."
+            )
+        self._is_forced = what is not None
+
+    def _changed_code(self, plans: Sequence[Plan]) -> str | None:
         for plan in plans:
-            # The newest run that has the eval: an older one's difference was forced through.
-            run = next((each.run for each in self._earlier_runs if each.run.eval(plan.name)), None)
-            if run and (what := _what_changed(plan, run)):
-                raise EvaldecoError(
-                    f"{plan.case.place}: {what} has changed since run {run.label}, so resuming "
-                    "would mix the outputs of two versions. Start a new run, or add --force."
-                )
+            # The newest run that has the eval counts: an older one's difference was forced through.
+            record = next(
+                filter(None, (each.run.eval(plan.name) for each in self._earlier_runs)), None
+            )
+            today = plan.definition.task_fingerprint
+            if record and fingerprints_differ(record.definition.task_fingerprint, today):
+                what = "the code or the params" if plan.definition.params else "the code"
+                return f"{plan.case.place}: {what} of task {plan.name!r}"
+        return None
 
     def jobs(self, plan: Plan, rows: Iterator[LiveRow], sink: Sink) -> Iterator[Job]:
         earlier_evals = [
@@ -65,16 +88,6 @@ class Resumed(Wrapper):
                     yield Job(row, number, trial)
                 else:
                     yield Job(row, number)
-
-
-def _what_changed(plan: Plan, run: Run) -> str | None:
-    then = run.eval_named(plan.name).definition
-    if fingerprints_differ(then.task_fingerprint, plan.definition.task_fingerprint):
-        return f"the code of task {plan.name!r}"
-    for name, content in run.task_files.get(plan.name, {}).items():
-        if content_hash(name) != content:
-            return f"{name}, which task {plan.name!r} reads,"
-    return None
 
 
 class _EarlierEval:
