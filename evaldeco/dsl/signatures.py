@@ -12,5 +12,5 @@ def declared_signature(function: Callable[..., Any]) -> inspect.Signature:
         from annotationlib import Format
 
         # The default format raises NameError for a name imported only under TYPE_CHECKING.
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-    return inspect.signature(function)
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)  # noqa: TID251
+    return inspect.signature(function)  # noqa: TID251

@@ -22,6 +22,7 @@ from evaldeco.dsl.scope import (
     note_cached_calls,
     open_recordings,
 )
+from evaldeco.dsl.signatures import declared_signature
 from evaldeco.dsl.trace import log
 from evaldeco.provenance.fingerprint import fingerprint, snapshot
 from evaldeco.provenance.opened_files import own_work
@@ -93,7 +94,7 @@ class CallCache:
 
     def _identify(self, function: Callable[..., Any], args: Any, kwargs: Any) -> bytes | None:
         """Describe the code and the arguments of a call, or return None if that cannot be done."""
-        bound = inspect.signature(function).bind(*args, **kwargs)
+        bound = declared_signature(function).bind(*args, **kwargs)
         bound.apply_defaults()
         arguments = {name: self._argument(value) for name, value in bound.arguments.items()}
         if args and is_layer(function, inspect.getattr_static(args[0], name_of(function), None)):

@@ -111,7 +111,7 @@ def _trace_without_a_provider(module: Any, patches: Patches) -> None:
 
         return property(choose)
 
-    # Setting a global provider is allowed once, and that turn belongs to the app.
+    # Setting a global provider is allowed once, and that right belongs to the app.
     patches.wrap(module.ProxyTracer, "_tracer", or_our_own)
 
 

@@ -26,7 +26,7 @@ def rows() -> list[Text]:
 def right(output: Reply, expected: Text) -> Text:
     return output.count == expected
 
-@cached
+@cached(pure=True)
 def doubled(count: int, client: Client | None) -> Text:
     return count * 2
 

@@ -219,3 +219,26 @@ def test_os_exit_never_passes_for_a_verdict(project):
     assert "app.eval.py:20: os._exit(0) ended the process" in run("task", 0, exit=2)
     assert "os._exit(1) ended the process" in run("import", 1, exit=2)
     assert "os._exit" not in run("exit handler", 0, exit=1)
+
+
+GREEN = """
+def patch():
+    from gevent import monkey
+    monkey.patch_all({options})
+
+if not flag("LATE"):
+    patch()
+
+@eval_case(data=numbers(3), scorers=exact_match, timeout=20)
+def task(n):
+    if n == 1 and flag("LATE"):
+        patch()
+    return n
+"""
+
+
+def test_gevents_patching_in_a_task_is_that_rows_error(project):
+    write_eval(project, GREEN.format(options=""))
+    [record] = project.json("run", "--json", env={"LATE": "1"}, exit=1)["evals"]
+    assert (record["total_tests"], record["errors"]) == (3, 1)
+    assert "cannot be monkey-patched in a run" in record["error_groups"][0]["error"]

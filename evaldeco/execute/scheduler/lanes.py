@@ -15,6 +15,7 @@ from time import perf_counter, sleep
 from types import FrameType
 from typing import Any
 
+from evaldeco.collect.green_threads import keeping_real_threads
 from evaldeco.collect.plan import Plan
 from evaldeco.dsl.scope import Cache, TrialScope, current_scope
 from evaldeco.execute.backend import Sink
@@ -80,9 +81,10 @@ class Lanes:
     async def run(self) -> None:
         """Run jobs until the feed is used up. Cancelling this abandons the calls in flight."""
         threading.Thread(target=self._watch, name="evaldeco_watchdog", daemon=True).start()
-        self._feed.start(self._offer)
         try:
-            await self._done
+            with keeping_real_threads():
+                self._feed.start(self._offer)
+                await self._done
         finally:
             self.close()
             tasks = [lane.carrier for lane in self._lanes]
