@@ -2,12 +2,12 @@
 
 import asyncio
 import functools
-import inspect
 from collections.abc import Awaitable, Callable
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
+from evaldeco.dsl.signatures import declared_signature
 from evaldeco.tracing.exchanges import Exchange, exchange_for, is_watching
 from evaldeco.tracing.patching import Patches
 
@@ -65,7 +65,7 @@ def _replayed(aiohttp: Any, request: Any, body: bytes, headers: dict[str, str]) 
         "stream_writer": SimpleNamespace(output_size=0),
     }
     # The constructor's parameters differ from one version to the next.
-    names = inspect.signature(aiohttp.ClientResponse).parameters
+    names = declared_signature(aiohttp.ClientResponse).parameters
     response = request.response_class(**{name: known.get(name) for name in names})
     multidict = import_module("multidict")
     response.version, response.status, response.reason = aiohttp.HttpVersion11, 200, "OK"

@@ -210,13 +210,14 @@ def task(n):
 
 def test_os_exit_never_passes_for_a_verdict(project):
     write_eval(project, EXITING)
+    line = project.lines("app.eval.py").index('        _exit(int(flag("CODE")))') + 1
     project.cli("run", "--note", "base")
 
     def run(where, code, exit):
         env = {"WHERE": where, "CODE": str(code)}
         return project.cli("run", "--against", "base", env=env, exit=exit).stderr
 
-    assert "app.eval.py:20: os._exit(0) ended the process" in run("task", 0, exit=2)
+    assert f"app.eval.py:{line}: os._exit(0) ended the process" in run("task", 0, exit=2)
     assert "os._exit(1) ended the process" in run("import", 1, exit=2)
     assert "os._exit" not in run("exit handler", 0, exit=1)
 
