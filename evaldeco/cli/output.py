@@ -18,7 +18,12 @@ class Stdout:
     def __init__(self) -> None:
         sys.stdout.flush()
         self.stream: TextIO = open(  # noqa: SIM115  It lasts as long as the process.
-            os.dup(1), "w", buffering=2**16, encoding="utf-8", errors="backslashreplace"
+            os.dup(1),
+            "w",
+            buffering=2**16,
+            encoding="utf-8",
+            errors="backslashreplace",
+            closefd=False,
         )
         os.dup2(2, 1)
         sys.stdout = sys.stderr

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from evaldeco.collect.discovery import eval_files
+from evaldeco.collect.green_threads import refuse_green_threads
 from evaldeco.collect.importing import Importer
 from evaldeco.collect.plan import Plan, plan_all
 from evaldeco.dsl.registry import EvalCase, registered
@@ -59,6 +60,7 @@ def collect(
             # A file that stopped half-way may not have finished declaring its evals.
             registered[count:] = [c for c in registered[count:] if c.file != str(file)]
             errors.append(load_error_from(error, short_path(file)))
+    refuse_green_threads()
 
     def entered(case: EvalCase) -> EvalCase:
         importer.enter(Path(case.file))  # Its fingerprint follows its own folder's imports.

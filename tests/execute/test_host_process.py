@@ -238,8 +238,20 @@ def task(n):
 """
 
 
+@pytest.mark.parametrize("options", ["", "thread=False"])
+def test_gevents_patching_at_import_gets_one_clear_message(project, options):
+    write_eval(project, GREEN.format(options=options))
+    assert "gevent has monkey-patched this process" in project.cli("run", exit=2).stderr
+
+
 def test_gevents_patching_in_a_task_is_that_rows_error(project):
     write_eval(project, GREEN.format(options=""))
     [record] = project.json("run", "--json", env={"LATE": "1"}, exit=1)["evals"]
     assert (record["total_tests"], record["errors"]) == (3, 1)
     assert "cannot be monkey-patched in a run" in record["error_groups"][0]["error"]
+
+
+def test_the_commands_raise_no_warning(project):
+    project.cli("init")
+    for command in (["run", "--note", "base"], ["show"], ["diff", "base", "latest"]):
+        assert project.cli(*command, env={"PYTHONWARNINGS": "error"}).stderr == ""
