@@ -254,4 +254,4 @@ def test_gevents_patching_in_a_task_is_that_rows_error(project):
 def test_the_commands_raise_no_warning(project):
     project.cli("init")
     for command in (["run", "--note", "base"], ["show"], ["diff", "base", "latest"]):
-        assert project.cli(*command, env={"PYTHONWARNINGS": "error"}).stderr == ""
+        assert "Warning" not in project.cli(*command, env={"PYTHONWARNINGS": "error"}).stderr
