@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from evaldeco.collect.settings import RULES, is_list
-from evaldeco.dsl.options import Gate, Rule, check_options
+from evaldeco.dsl.options import GATES, Gate, Rule, check_options
 from evaldeco.errors import EvaldecoError, short_path
 
 CONFIG_FILES = ("pyproject.toml", "evaldeco.config.json", "evaldeco.config.py")
@@ -19,7 +19,7 @@ _ROOT_MARKS = (".evaldeco", ".git", "pyproject.toml", "setup.cfg", "setup.py")
 _PROJECT_RULES: dict[str, Rule] = {
     "db_path": (lambda value: isinstance(value, str | os.PathLike) and value != "", "a path"),
     "paths": (lambda value: is_list(value, str | os.PathLike), "a list of paths"),
-    "gate": (lambda value: value in ("threshold", "noise"), '"threshold" or "noise"'),
+    "gate": (lambda value: value in GATES, '"auto", "threshold" or "noise"'),
 }
 
 
@@ -45,7 +45,7 @@ def find_project(
         root=root,
         database=Path(database).absolute() if database else configured,
         paths=tuple((root / path).resolve() for path in options.get("paths") or ["."]),
-        gate=options.get("gate", "threshold"),
+        gate=options.get("gate", "auto"),
         defaults={key: value for key, value in options.items() if key in RULES},
     )
 

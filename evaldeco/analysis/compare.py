@@ -1,92 +1,45 @@
-"""Did the change make the app worse, and on which rows?"""
+"""Did the change make the app worse, and on which rows? Every verdict comes from here."""
 
-from collections import Counter, defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from math import fsum
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from msgspec import Struct
-
-from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, scores_by
-from evaldeco.analysis.pairing import Pairing, pair_rows
-from evaldeco.analysis.significance import (
-    Pair,
-    PairedTest,
-    Verdict,
-    detectable_drop,
-    paired_test,
-    unpaired_test,
-    verdicts,
+from evaldeco.analysis.changes import (
+    EvalChange,
+    RowChange,
+    ScorerChange,
+    Standing,
+    compare_evals,
+    movement,
+    paired_scores,
 )
+from evaldeco.analysis.coverage import Gap, gaps, is_beyond_doubt, is_left_out
+from evaldeco.analysis.grading import ROUNDING, mean
+from evaldeco.analysis.pooling import MeanVerdict, judge_means
+from evaldeco.analysis.rechecks import (
+    MEAN_ALPHA,
+    Rechecks,
+    Wanted,
+    default_cap,
+    next_trials,
+    weigh_rechecks,
+)
+from evaldeco.analysis.significance import ALPHA
 from evaldeco.dsl.options import Gate
-from evaldeco.records.fingerprints import fingerprints_differ
-from evaldeco.records.rows import RowResult, RowScores, Trial, TrialScores
-from evaldeco.records.runs import EvalRecord, Run
-from evaldeco.records.source import RunData
+from evaldeco.records.rows import Trial
+from evaldeco.records.runs import Run
+from evaldeco.records.source import RunScores
+
+__all__ = [
+    "Comparison",
+    "EvalChange",
+    "RowChange",
+    "ScorerChange",
+    "compare_runs",
+    "movement",
+    "paired_scores",
+]
 
 THRESHOLD = 0.001
-
-
-class RowChange(Struct, frozen=True, gc=False):
-    fall: float
-    """The sum of the scorers' falls: 0 unless the row broke, and then below 0."""
-    rise: float
-    before: RowScores
-    after: RowScores
-
-
-@dataclass(frozen=True)
-class ScorerChange:
-    before: float | None
-    after: float | None
-    test: PairedTest
-    broke: int = 0
-    fixed: int = 0
-    lost: int = 0
-    """Paired rows on which the scorer itself failed, in either run."""
-    newly_skipped: int = 0
-    """Paired rows that it scored before, and now skips with `assume`."""
-    code_changed: bool = False
-    verdict: Verdict = "unchanged"
-    regressed: bool = False
-    """Under the comparison's gate."""
-    detectable_drop: float | None = None
-
-    @property
-    def delta(self) -> float | None:
-        return self.test.delta
-
-
-@dataclass(frozen=True)
-class EvalChange:
-    before: EvalRecord
-    after: EvalRecord
-    pairing: Pairing
-    scorers: dict[str, ScorerChange]
-    rows: list[RowChange]
-    """Those whose scores moved: the worst fall first, and the greatest rise last."""
-    changed: list[str]
-
-    @property
-    def name(self) -> str:
-        same = self.before.name == self.after.name
-        return self.after.name if same else f"{self.before.name} -> {self.after.name}"
-
-    @property
-    def delta(self) -> float | None:
-        return mean(scorer.delta for scorer in self.scorers.values())
-
-    @property
-    def broken_rows(self) -> list[RowChange]:
-        return [row for row in self.rows if row.fall]
-
-    @property
-    def scorers_added(self) -> list[str]:
-        return [name for name in self.after.totals.stats if name not in self.scorers]
-
-    @property
-    def scorers_removed(self) -> list[str]:
-        return [name for name in self.before.totals.stats if name not in self.scorers]
 
 
 @dataclass(frozen=True)
@@ -97,6 +50,11 @@ class Comparison:
     evals: list[EvalChange]
     added: list[str]
     removed: list[str]
+    allow_missing: bool = False
+    rechecks: Mapping[str, Rechecks] | None = None
+    """By eval. None unless the gate is `auto` and the run was rechecked against this baseline."""
+    wanted: Sequence[Wanted] = field(default=(), repr=False)
+    """The rechecks that would be made next."""
 
     @property
     def scorers(self) -> list[ScorerChange]:
@@ -104,7 +62,7 @@ class Comparison:
 
     @property
     def by_eval(self) -> dict[str, EvalChange]:
-        """By the eval's name in the later run."""
+        """Return the evals by their names in the later run."""
         return {change.after.name: change for change in self.evals}
 
     @property
@@ -116,166 +74,131 @@ class Comparison:
         return any(scorer.regressed for scorer in self.scorers)
 
     @property
-    def no_verdict(self) -> list[str]:
-        """Why no honest verdict can be given. Empty where one can."""
+    def is_beyond_noise(self) -> bool:
+        """Say whether a scorer that fails the gate also fell by more than chance explains."""
+        return any(each.regressed and each.verdict == "regressed" for each in self.scorers)
+
+    @property
+    def passed(self) -> bool:
+        return not (self.has_regression or self.gaps)
+
+    @property
+    def gone(self) -> list[str]:
+        """Return the removed evals that no pattern, path or tag left out on purpose."""
+        definitions = (self.before.eval_named(name).definition for name in self.removed)
+        return [each.name for each in definitions if not is_left_out(each, self.after.selection)]
+
+    @property
+    def recheck_trials(self) -> list[Trial]:
+        by_row = (self.rechecks or {}).values()
+        return [trial for rows in by_row for trials in rows.values() for trial in trials]
+
+    def fallen_rows(self, standing: Standing) -> list[tuple[EvalChange, RowChange]]:
+        return [(c, row) for c in self.evals for row in c.broken_rows if row.standing == standing]
+
+    @property
+    def gaps(self) -> list[Gap]:
+        """Return why no honest verdict can be given. The list is empty where one can."""
         runs = {run.run_id: run for run in (self.before, self.after)}.values()
         if unfinished := [run for run in runs if run.status != "complete"]:
-            return [f"run {run.label} is {run.status}" for run in unfinished]
-        if any(scorer.regressed and not scorer.lost for scorer in self.scorers):
-            return []  # Whatever else is missing, this much is sure.
-        reasons = [
-            f"scorer {name} of {change.name} failed on {scorer.lost} of the rows"
-            for change in self.evals
-            for name, scorer in change.scorers.items()
-            if scorer.lost
-        ]
-        reasons += [
-            f"scorer {name} of {change.name} now skips every row that it scored"
-            for change in self.evals
-            for name, scorer in change.scorers.items()
-            if scorer.newly_skipped and scorer.delta is None
-        ]
-        if self.after.load_errors:
-            reasons.append(f"run {self.after.label} could not load all of its evals")
-        elif self.before.load_errors and (self.added or any(e.pairing.added for e in self.evals)):
-            reasons.append(f"run {self.before.label} could not load all of its evals")
-        is_narrower = self.removed or any(change.pairing.removed for change in self.evals)
-        if self.after.selection.failed and is_narrower:
-            reasons.append(f"run {self.after.label} has only rows that had already fallen short")
-        if self.score_delta is None and not reasons:
-            reasons.append("the runs have no scored eval and scorer in common")
-        return reasons
+            return [Gap(f"run {run.label} is {run.status}") for run in unfinished]
+        if any(is_beyond_doubt(c, scorer) for c in self.evals for scorer in c.scorers.values()):
+            return []
+        found = list(gaps(self))
+        if self.score_delta is None:
+            return found or [Gap("the runs have no scored eval and scorer in common")]
+        if not self.has_regression and self._could_not_fail():
+            cause = f"scores fell, and the {self.gate} gate has too few rows to fail at all"
+            found.append(Gap(cause, "Add rows or trials"))
+        return found
+
+    @property
+    def no_verdict(self) -> list[str]:
+        return [gap.cause for gap in self.gaps]
+
+    def _could_not_fail(self) -> bool:
+        fallen = [each for each in self.scorers if (each.delta or 0) < 0]
+        if self.rechecks is None:
+            return self.gate == "noise" and any(not each.could_fail for each in fallen)
+        # Rechecks give even one row a way to fail, so only a total loss shows that none had any.
+        return bool(fallen) and all((each.after or 0) <= ROUNDING for each in self.scorers)
 
 
 def compare_runs(
-    before: RunData, after: RunData, gate: Gate = "threshold", evals: tuple[str, str] | None = None
+    before: RunScores,
+    after: RunScores,
+    gate: Gate = "auto",
+    evals: tuple[str, str] | None = None,
+    *,
+    allow_missing: bool = False,
 ) -> Comparison:
-    """`evals` pairs one eval of each run, whatever their names."""
+    """Compare two runs. `evals` pairs one eval of each, whatever their names."""
     old = [record.name for record in before.run.evals]
     new = [record.name for record in after.run.evals]
     names = [evals] if evals else [(name, name) for name in new if name in old]
-    changes = [_compare_evals(before, after, *pair) for pair in names]
-    return Comparison(
+    changes = [compare_evals(before, after, *pair) for pair in names]
+    comparison = Comparison(
         before.run,
         after.run,
         gate,
-        _judged(changes, gate),
+        changes,
         added=[] if evals else [name for name in new if name not in old],
         removed=[] if evals else [name for name in old if name not in new],
+        allow_missing=allow_missing or after.run.selection.allow_missing,
     )
+    digests = after.run.rechecked
+    if (
+        gate == "auto"
+        and digests
+        and all(digests.get(c.after.name) == c.moves_digest for c in changes)
+    ):
+        return rechecked(comparison, {name: after.rechecks(name) for _, name in names})
+    return replace(comparison, evals=_judged(changes, ALPHA, by_threshold=gate != "noise"))
 
 
-def telling_trials(before: RowResult, after: RowResult, fell: bool) -> tuple[Trial, Trial]:
-    """The trial of each side that shows the change best."""
-
-    def score(trial: Trial) -> float:
-        return mean(trial.scores.values()) or 0
-
-    first, second = (max, min) if fell else (min, max)
-    return first(before.trials, key=score), second(after.trials, key=score)
+def rechecked(comparison: Comparison, rechecks: Mapping[str, Rechecks]) -> Comparison:
+    """Return the verdict of the `auto` gate on a comparison, given the rechecks made so far."""
+    changes = _judged(comparison.evals, MEAN_ALPHA, by_threshold=False)
+    changes, wanted = weigh_rechecks(changes, rechecks)
+    return replace(comparison, evals=changes, rechecks=rechecks, wanted=wanted)
 
 
-def _compare_evals(before: RunData, after: RunData, old_name: str, new_name: str) -> EvalChange:
-    old, new = before.run.eval_named(old_name), after.run.eval_named(new_name)
-    pairing = pair_rows(before.row_scores(old_name), after.row_scores(new_name))
-    old_code = {scorer.name: scorer.fingerprint for scorer in old.definition.scorers}
-    new_code = {scorer.name: scorer.fingerprint for scorer in new.definition.scorers}
-    names = [name for name in new_code if name in old_code]
-
-    scorers, rows = _compare_rows(pairing, names)
-    if not pairing.pairs:
-        scorers = {name: _compare_means(old, new, name) for name in names}
-    for name in names:
-        code_changed = fingerprints_differ(old_code[name], new_code[name])
-        scorers[name] = replace(scorers[name], code_changed=code_changed)
-
-    whole = before.run.is_whole and after.run.is_whole
-    changed = {
-        "task": fingerprints_differ(
-            old.definition.task_fingerprint, new.definition.task_fingerprint
-        ),
-        "dataset": pairing.edited or (whole and (pairing.added or pairing.removed)),
-        "scorers": old_code.keys() != new_code.keys()
-        or any(each.code_changed for each in scorers.values()),
-    }
-    return EvalChange(old, new, pairing, scorers, rows, [key for key in changed if changed[key]])
+def recheck_rounds(
+    comparison: Comparison, rechecks: Mapping[str, Rechecks], cap: int | None = None
+) -> Iterator[list[Wanted]]:
+    """Yield the trials to run next. The caller adds them to `rechecks` before it asks for more."""
+    if cap is None:
+        cap = default_cap(
+            sum(e.totals.total_tests * e.definition.trials for e in comparison.after.evals)
+        )
+    while True:
+        so_far = rechecked(comparison, rechecks)
+        if not (wanted := next_trials(so_far.wanted, len(so_far.recheck_trials), cap)):
+            return
+        yield wanted
 
 
-def _compare_rows(
-    pairing: Pairing, names: Sequence[str]
-) -> tuple[dict[str, ScorerChange], list[RowChange]]:
-    alike = defaultdict(list)
-    for pair in pairing.pairs:
-        alike[pair[0].scores, pair[1].scores].append(pair)
+def _judged(changes: Sequence[EvalChange], alpha: float, by_threshold: bool) -> list[EvalChange]:
+    """Judge each scorer's mean. That comes last, since it depends on all the others."""
 
-    pairs: dict[str, Counter[Pair]] = {name: Counter() for name in names}
-    lost: Counter[str] = Counter()
-    skipped: Counter[str] = Counter()
-    rows = []
-    for (old_json, new_json), group in alike.items():
-        old, new = decode_scores(old_json), decode_scores(new_json)
-        fall = rise = 0.0
-        for name in names:
-            scores = paired_scores(name, old, new)
-            if len(scores[0]) < len(old) or len(scores[1]) < len(new):
-                lost[name] += len(group) * lost_by(name, old + new)
-                if scores[0] and not scores[1] and not lost_by(name, new):
-                    skipped[name] += len(group)
-            if all(scores):
-                pairs[name][scores] += len(group)
-                move = movement(scores)
-                fall, rise = fall + min(move, 0), rise + max(move, 0)
-        if fall or rise:
-            rows += [RowChange(fall, rise, *pair) for pair in group]
-    rows.sort(key=lambda row: (row.fall, row.rise, row.after.position))
-    return {name: _compare_scores(pairs[name], lost[name], skipped[name]) for name in names}, rows
-
-
-def paired_scores(scorer: str, old: Sequence[TrialScores], new: Sequence[TrialScores]) -> Pair:
-    """One row's trial scores in two runs. A side is empty where the scorer gave none."""
-    return tuple(scores_by(scorer, old)), tuple(scores_by(scorer, new))
-
-
-def movement(pair: Pair) -> float:
-    """How far a row's mean rose."""
-    move = fsum(pair[1]) / len(pair[1]) - fsum(pair[0]) / len(pair[0])
-    return move if abs(move) > ROUNDING else 0.0
-
-
-def _compare_scores(pairs: Counter[Pair], lost: int, skipped: int) -> ScorerChange:
-    rows = pairs.total()
-    before, after = (
-        fsum(count * fsum(pair[side]) / len(pair[side]) for pair, count in pairs.items()) / rows
-        if rows
-        else None
-        for side in (0, 1)
-    )
-    moves = [(movement(pair), count) for pair, count in pairs.items()]
-    broke = sum(count for move, count in moves if move < 0)
-    fixed = sum(count for move, count in moves if move > 0)
-    return ScorerChange(before, after, paired_test(pairs), broke, fixed, lost, skipped)
-
-
-def _compare_means(old: EvalRecord, new: EvalRecord, name: str) -> ScorerChange:
-    before, after = old.totals.stats[name], new.totals.stats[name]
-    test = unpaired_test(before, after)
-    lost = before.errors + after.errors
-    skipped = before.scored if new.totals.total_tests and not (after.scored or lost) else 0
-    return ScorerChange(before.mean, after.mean, test, lost=lost, newly_skipped=skipped)
-
-
-def _judged(changes: list[EvalChange], gate: Gate) -> list[EvalChange]:
-    """Verdicts come last, since each depends on how many scorers the whole diff tests."""
-    tests = [scorer.test for change in changes for scorer in change.scorers.values()]
-    found = iter(verdicts(tests))
-
-    def judge(scorer: ScorerChange, verdict: Verdict) -> ScorerChange:
+    def judge(scorer: ScorerChange, found: MeanVerdict) -> ScorerChange:
         fell = scorer.delta is not None and scorer.delta <= -THRESHOLD + 1e-12
-        drop = detectable_drop(scorer.test, len(tests)) if verdict == "within_noise" else None
-        regressed = verdict == "regressed" if gate == "noise" else fell
-        return replace(scorer, verdict=verdict, regressed=regressed, detectable_drop=drop)
+        return replace(
+            scorer,
+            mean_verdict=found.verdict,
+            verdict=found.verdict,
+            regressed=fell if by_threshold else found.verdict == "regressed",
+            detectable_drop=found.detectable_drop,
+            could_fail=found.could_fail,
+        )
 
+    tests = [[scorer.test for scorer in change.scorers.values()] for change in changes]
     return [
-        replace(change, scorers={n: judge(s, next(found)) for n, s in change.scorers.items()})
-        for change in changes
+        replace(
+            change,
+            scorers=dict(
+                zip(change.scorers, map(judge, change.scorers.values(), found), strict=True)
+            ),
+        )
+        for change, found in zip(changes, judge_means(tests, alpha), strict=True)
     ]

@@ -25,7 +25,7 @@ def scores_by(scorer: str, trials: Sequence[TrialScores]) -> list[float]:
 
 
 def lost_by(scorer: str, trials: Sequence[TrialScores]) -> bool:
-    """Whether the scorer's own error cost a trial its score."""
+    """Say whether the scorer's own error cost a trial its score."""
     return any(trial.get(scorer, 0) is None for trial in trials)
 
 
@@ -52,18 +52,21 @@ def grade(scorers: Sequence[ScorerInfo], trials: Sequence[TrialScores], error: b
 
 
 def grade_row(scorers: Sequence[ScorerInfo], row: RowResult) -> Grade:
-    return grade(scorers, [trial.scores for trial in row.trials], has_error(row))
+    return grade(scorers, [trial.scores for trial in row.trials], row.has_error)
 
 
 def status_of(scorers: Sequence[ScorerInfo], row: RowResult) -> Status:
-    """The grade's, without the rest of it: only a scorer with a threshold has a say."""
+    """Return the grade's status alone, in which only a scorer with a threshold has a say."""
     if deciding := [scorer for scorer in scorers if scorer.threshold is not None]:
         return grade_row(deciding, row).status
-    return "error" if has_error(row) else "ok"
+    return "error" if row.has_error else "ok"
 
 
-def has_error(row: RowResult) -> bool:
-    return any([trial.error or trial.scorer_errors for trial in row.trials])  # noqa: C419  Quicker.
+def has_too_many_errors(record: EvalRecord) -> bool:
+    totals, definition = record.totals, record.definition
+    allowed = definition.max_errors * totals.total_tests * definition.trials
+    # The first release counted only the rows.
+    return max(totals.errored_trials, totals.errors) > allowed + ROUNDING
 
 
 def misses_min_score(record: EvalRecord) -> bool:
@@ -74,11 +77,11 @@ def misses_min_score(record: EvalRecord) -> bool:
 
 
 def eval_passed(record: EvalRecord) -> bool:
-    return not (record.totals.failed or record.totals.errors or misses_min_score(record))
+    return not (record.totals.failed or has_too_many_errors(record) or misses_min_score(record))
 
 
 def refuse_if_unfit_as_baseline(run: Run) -> None:
-    """A gate that could not fail is worse than none."""
+    """Raise if the run is no baseline, since a gate that could not fail is worse than none."""
     reasons = [] if run.status == "complete" else [f"is {run.status}"]
     if run.load_errors:
         reasons.append("had load errors")
@@ -95,7 +98,7 @@ def refuse_if_unfit_as_baseline(run: Run) -> None:
 
 
 def scored_run(run: Run) -> Run:
-    """The run with its `score` and `ok` brought up to date with its evals."""
+    """Return the run with its `score` and `ok` brought up to date with its evals."""
     whole = run.status == "complete" and not run.load_errors and run.total_tests > 0
     ok = whole and all(map(eval_passed, run.evals))
     score = mean(record.totals.score for record in run.evals)

@@ -28,10 +28,10 @@ def pair_rows(before: Sequence[RowScores], after: Sequence[RowScores]) -> Pairin
     # Repeats of one input are numbered as they come, so a shuffle or deletion renumbers them.
     repeats = defaultdict(list)
     for old in unpaired.values():
-        repeats[_first_of(old.id), old.digest].append(old)
+        repeats[first_of(old.id), old.digest].append(old)
     new = []
     for row in rest:
-        if twins := repeats.get((_first_of(row.id), row.digest)):
+        if twins := repeats.get((first_of(row.id), row.digest)):
             pairs.append((unpaired.pop(twins.pop().id), row))
         else:
             new.append(row)
@@ -40,5 +40,6 @@ def pair_rows(before: Sequence[RowScores], after: Sequence[RowScores]) -> Pairin
     return Pairing(pairs, len(new) - edited, len(unpaired) - edited, edited)
 
 
-def _first_of(row_id: str) -> str:
+def first_of(row_id: str) -> str:
+    """Return the id of the first row that has the same input."""
     return row_id.partition(REPEAT_MARK)[0]

@@ -3,8 +3,8 @@
 from evaldeco.analysis.significance import ALPHA
 from evaldeco.dsl.options import Gate
 
-STOP_ALPHA: dict[Gate, float] = {"threshold": ALPHA, "noise": ALPHA / 4}
-"""The noise gate tests again after the last row, and the two chances to err must share 5%."""
+STOP_ALPHA: dict[Gate, float] = {"auto": ALPHA / 5, "threshold": ALPHA, "noise": ALPHA / 4}
+"""All gates but `threshold` test again after the last row, and the two tests share the 5%."""
 
 # The share of its wealth that each gambler stakes on the next row falling. Bold ones find a large
 # drop soon; timid ones outlast the noise around a small one.

@@ -22,6 +22,8 @@ def both_sides(
     old = before.result(change.before.name, row.before.position)
     new = after.result(change.after.name, row.after.position)
     move = move_between(row.before.scores, row.after.scores)
+    if row.standing == "confirmed":
+        move = move._replace(scorers=frozenset({row.scorer}))
     return (
         Side(old, change.before.definition.scorers, telling_trial(old, move, earlier=True)),
         Side(new, change.after.definition.scorers, telling_trial(new, move)),

@@ -19,6 +19,7 @@ __all__ = [
     "Pair",
     "PairedTest",
     "Verdict",
+    "collapse_would_show",
     "detectable_drop",
     "paired_test",
     "unpaired_test",
@@ -83,7 +84,7 @@ def unpaired_test(before: ScorerStats, after: ScorerStats) -> PairedTest:
     return PairedTest(delta, stderr, p_value, moved=True, pairs={})
 
 
-def verdicts(tests: Sequence[PairedTest]) -> list[Verdict]:
+def verdicts(tests: Sequence[PairedTest], alpha: float = ALPHA) -> list[Verdict]:
     """Judge all the scorers of a diff together, with Holm's correction.
 
     Each direction gets its own pass. In a shared one, a scorer that rose by chance would lower the
@@ -100,20 +101,20 @@ def verdicts(tests: Sequence[PairedTest]) -> list[Verdict]:
             if test.delta and test.delta * sign > 0
         )
         for rank, (p_value, index) in enumerate(ranked):
-            if p_value > ALPHA / (len(tests) - rank) * (1 + ROUNDING):
+            if p_value > alpha / (len(tests) - rank) * (1 + ROUNDING):
                 break
             found[index] = verdict
     return found
 
 
-def detectable_drop(test: PairedTest, scorer_count: int) -> float | None:
-    """A drop in the mean that this suite would call `regressed` at least 80% of the time.
+def detectable_drop(test: PairedTest, scorer_count: int, alpha: float = ALPHA) -> float | None:
+    """Return a drop in the mean that this suite would call `regressed` at least 80% of the time.
 
     It assumes the drop that is hardest to see, in which a random share of the rows or trials falls
     to 0. None if not even a fall of every row to 0 would be significant, or no row is paired.
     """
-    alpha = ALPHA / scorer_count
-    if _log_p_of_collapse(test.pairs) > log(alpha) + ROUNDING:
+    alpha /= scorer_count
+    if not collapse_would_show([test], alpha):
         return None
 
     # Sums over rows: what there is to lose, and the variance that losing it would add to the
@@ -140,6 +141,11 @@ def detectable_drop(test: PairedTest, scorer_count: int) -> float | None:
     return caught * height / sum(test.pairs.values())
 
 
+def collapse_would_show(tests: Sequence[PairedTest], alpha: float) -> bool:
+    """Say whether it would be significant if all the rows of these tests fell to 0."""
+    return fsum(_log_p_of_collapse(test.pairs) for test in tests) <= log(alpha) + ROUNDING
+
+
 def _with_sorted_trials(pairs: Mapping[Pair, int]) -> dict[Pair, int]:
     """The order in which trials finished must not reach the seeded draws or the rounding."""
     merged: dict[Pair, int] = {}
@@ -152,7 +158,7 @@ def _with_sorted_trials(pairs: Mapping[Pair, int]) -> dict[Pair, int]:
 
 
 def _log_p_of_collapse(pairs: Mapping[Pair, int]) -> float:
-    """The log of the p-value had every trial of the second run scored 0."""
+    """Return the log of the p-value had every trial of the second run scored 0."""
     total = 0.0
     for (before, after), count in pairs.items():
         zeros, m = sum(score <= ROUNDING for score in before), len(after)

@@ -77,6 +77,7 @@ class Tally:
             tally.add(trials, grade.means.get(tally.scorer.name), count)
 
     def _add_errors(self, row: RowResult, trial: Trial, weight: int) -> None:
+        self._counts["errored_trials"] += weight
         failures = [(None, trial.error)] if trial.error else (trial.scorer_errors or {}).items()
         for scorer, failure in failures:
             cause = (scorer, failure.type, failure.place)
@@ -102,6 +103,7 @@ class Tally:
             total_tests=counts["ok"] + counts["failed"] + counts["error"],
             failed=counts["failed"],
             errors=counts["error"],
+            errored_trials=counts["errored_trials"],
             flaky=counts["flaky"],
             stats=stats,
             error_groups=[

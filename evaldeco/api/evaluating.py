@@ -1,12 +1,14 @@
 """`evaluate` and `aevaluate`: one eval, through the same runner as the command line."""
 
 import asyncio
+import re
 import signal
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from typing import Any, Unpack
 
+from evaldeco.api.history import Side, baseline_for, gated_diff
 from evaldeco.api.summaries import EvalSummary
 from evaldeco.collect.collection import Collected
 from evaldeco.collect.plan import plans_of
@@ -20,7 +22,7 @@ from evaldeco.provenance.git import git_state
 from evaldeco.records.identity import identify_paths_from
 from evaldeco.records.runs import Selection
 from evaldeco.records.values import encodable
-from evaldeco.session.requests import RunRequest
+from evaldeco.session.requests import RunRequest, gated
 from evaldeco.session.session import Session
 from evaldeco.session.signals import handling
 from evaldeco.session.sources.fresh import Fresh
@@ -36,13 +38,15 @@ def evaluate(
     scorers: Scorers | None = None,
     save: bool = False,
     note: str | None = None,
+    against: Side | None = None,
     **options: Unpack[EvalOptions],
 ) -> EvalSummary:
     """Run one eval and return its summary. It is stored only with `save=True` or a `note`.
 
+    With `against`, it is gated as by `run --against`, and the summary has the `diff`.
     It works inside a running event loop too, as in a notebook, by using another on a thread.
     """
-    session = _session(name, task, data, scorers, save, note, options)
+    session = _session(name, task, data, scorers, save, note, against, options)
 
     def interrupt() -> None:
         if session.interrupted:
@@ -68,10 +72,11 @@ async def aevaluate(
     scorers: Scorers | None = None,
     save: bool = False,
     note: str | None = None,
+    against: Side | None = None,
     **options: Unpack[EvalOptions],
 ) -> EvalSummary:
     """Do as `evaluate` does, with async tasks and scorers on the caller's own event loop."""
-    session = _session(name, task, data, scorers, save, note, options)
+    session = _session(name, task, data, scorers, save, note, against, options)
     await session.run_to_end()
     return _summary(session)
 
@@ -83,6 +88,7 @@ def _session(
     scorers: Scorers | None,
     save: bool,
     note: str | None,
+    against: Side | None,
     options: EvalOptions,
 ) -> Session:
     case = define_case(task, name, data, scorers, options)
@@ -94,22 +100,26 @@ def _session(
             f"{case.place}: evaluate runs one eval, and these params make {len(plans)}. "
             "Call it once for each."
         )
+    selection = Selection(patterns=(f"^{re.escape(plans[0].name)}$",))  # Other evals are not gone.
     stored = save or note is not None
     request = RunRequest(
         Collected(plans, []),
         project.database if stored else None,
-        Selection(),
-        Fresh(Selection()),
+        selection,
+        Fresh(selection),
+        gate=project.gate,
         note=checked_note(note and encodable(note)),
         git=git_state(project.root) if stored else None,
         cache=ResultFiles(project.database),
         keep_rows=True,
     )
-    return Session(request)
+    if against is None:
+        return Session(request)
+    return Session(gated(request, baseline_for(project, against, plans[0].name)))
 
 
 def _summary(session: Session) -> EvalSummary:
-    """A dataset that fails before any row is a mistake to raise. Later, paid work is at stake."""
+    """Return the summary. A dataset's error is raised, with the rows that were paid for."""
     run = session.run
     summary = EvalSummary.of(session.kept, run.evals[0])
     for error in session.dataset_errors:
@@ -117,4 +127,6 @@ def _summary(session: Session) -> EvalSummary:
             vars(error)["summary"] = summary
             error.add_note(f"The {run.total_tests:,} rows that ran are in this error's `summary`.")
         raise error
+    if baseline := session.request.against:
+        summary._gated = gated_diff(baseline, session.kept, session.request.gate)
     return summary

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import msgspec
 
@@ -15,8 +15,11 @@ from evaldeco.records.values import classes_seen
 from evaldeco.reports.notebook import notebook_html
 from evaldeco.reports.run_report import evals_report, run_report
 from evaldeco.reports.terminal import plain_text
-from evaldeco.shapes.rows import RowShape, row_shape
+from evaldeco.shapes.rows import RowShape, row_shapes
 from evaldeco.shapes.runs import EvalShape, RunShape, eval_shape, run_shape
+
+if TYPE_CHECKING:
+    from evaldeco.shapes.diffs import DiffShape
 
 _SCALARS = {str, int, float, bool, type(None)}
 
@@ -63,6 +66,7 @@ class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
 
     _data: RunData
     _record: EvalRecord
+    _gated: Any = None
 
     __eq__, __ne__ = _same_keys, object.__ne__
 
@@ -75,15 +79,23 @@ class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
         return self._data.run.run_id
 
     @property
+    def diff(self) -> "DiffShape":
+        """The comparison with the baseline that `evaluate` was given as `against`."""
+        if self._gated is None:
+            raise AttributeError("A summary has a diff only from evaluate(..., against=...).")
+        return cast("DiffShape", self._gated)
+
+    @property
     def ok(self) -> bool:
-        """Whether no row failed or had an error, and `min_score` was met."""
+        """Whether `evaldeco run` would exit 0: the rows, `min_score` and any gate all passed."""
+        if self._gated and (self.diff.has_regression or self.diff.no_verdict):
+            return False
         return self._data.run.status == "complete" and eval_passed(self._record)
 
     @cached_property
     def results(self) -> list[RowShape]:
         """The eval's rows, in dataset order."""
-        scorers = self._record.definition.scorers
-        return [to_python(row_shape(scorers, row)) for row in self._data.results(self.name)]
+        return list(map(to_python, row_shapes(self._data, self._record)))
 
     def records(self) -> list[dict[str, Any]]:
         """Return a flat dict for each row, ready for `pandas.DataFrame` or `polars.DataFrame`."""
@@ -99,7 +111,8 @@ class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
         ]
 
     def __repr__(self) -> str:
-        return plain_text(evals_report([self._record])).rstrip()
+        text = plain_text(evals_report([self._record])).rstrip()
+        return f"{text}\n\n{self._gated!r}" if self._gated else text
 
     def _repr_html_(self) -> str:
         return notebook_html(evals_report([self._record]))

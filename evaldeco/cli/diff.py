@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
+from evaldeco.analysis.advice import advice
 from evaldeco.analysis.compare import compare_runs
 from evaldeco.cli.exits import exit_for
 from evaldeco.cli.output import Stdout, print_stderr
-from evaldeco.cli.parameters import REF, TEXT, database_option, gate_option
+from evaldeco.cli.parameters import REF, TEXT, allow_missing_option, database_option, gate_option
 from evaldeco.config import find_project
 from evaldeco.dsl.options import Gate
 from evaldeco.reports.diff_report import SHOWN_ROWS, diff_report
@@ -23,6 +24,7 @@ from evaldeco.store.refs import resolve
 @click.argument("old", type=REF, metavar="FROM")
 @click.argument("new", type=REF, metavar="[TO]", default="latest")
 @gate_option
+@allow_missing_option
 @click.option(
     "--format", type=click.Choice(["json", "table", "markdown"]), default="json", show_default=True
 )
@@ -35,6 +37,7 @@ def command(
     old: str,
     new: str,
     gate: Gate | None,
+    allow_missing: bool,
     format: str,
     full: bool,
     evals: tuple[str, str] | None,
@@ -46,13 +49,15 @@ def command(
 
     \b
     Example:
-      evaldeco diff baseline --gate noise --format table
+      evaldeco diff baseline --format table
     """
     stdout = Stdout()
     project = find_project(db)
     with open_history(project.database) as history:
         before, after = resolve(history, old), resolve(history, new)
-        comparison = compare_runs(before, after, gate or project.gate, evals)
+        comparison = compare_runs(
+            before, after, gate or project.gate, evals, allow_missing=allow_missing
+        )
         report = diff_report(comparison, before, after, None if full else SHOWN_ROWS)
         if format == "table":
             stdout.show(report)
@@ -61,7 +66,7 @@ def command(
         else:
             stdout.json(diff_shape(comparison, before, after, full))
             if comparison.no_verdict:
-                print_stderr(gate_text(comparison))
+                print_stderr(" ".join([gate_text(comparison), *advice(comparison)]))
             elif after.run.partial:
                 print_stderr(
                     f"{new} is partial ({after.run.partial}), so only its rows are compared."

@@ -4,6 +4,7 @@ import asyncio
 import sys
 from typing import NoReturn
 
+from evaldeco.analysis.rechecks import default_cap
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.execute.loop import run_on_new_loop
@@ -20,8 +21,19 @@ from evaldeco.session.sources.base import waiting_on
 def dry_run(request: RunRequest, output: OutputOptions) -> NoReturn:
     evals, errors = run_on_new_loop(_count(request))
     calls = sum(each["calls"] for each in evals)
+    cap = None
+    if request.against and request.gate == "auto":
+        cap = default_cap(calls) if request.max_rechecks is None else request.max_rechecks
     if output.wants_json:
-        output.answer.json({"dry_run": True, "calls": calls, "evals": evals, "load_errors": errors})
+        output.answer.json(
+            {
+                "dry_run": True,
+                "calls": calls,
+                "max_rechecks": cap,
+                "evals": evals,
+                "load_errors": errors,
+            }
+        )
     else:
         rows = [
             [
@@ -35,8 +47,9 @@ def dry_run(request: RunRequest, output: OutputOptions) -> NoReturn:
         table = Table(
             ["Eval", "Rows", "Trials", "Calls", "Scorers", ""], rows, frozenset({1, 2, 3})
         )
+        more = "" if cap is None else f", and at most {cap:,} more to recheck the rows that move"
         total = line(
-            f"A run would make {counted(calls, 'task call')}. Nothing was called or stored."
+            f"A run would make {counted(calls, 'task call')}{more}. Nothing was called or stored."
         )
         output.answer.show([table, *load_error_blocks(errors), BLANK, total])
     sys.exit(Exit.FAILED if errors else Exit.OK)

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from evaldeco.dsl.options import GATES
+
 
 class _Text(click.types.StringParamType):
     """An argument that is UTF-8 arrives as surrogates where the locale says ASCII."""
@@ -31,8 +33,12 @@ database_option = click.option(
 )
 gate_option = click.option(
     "--gate",
-    type=click.Choice(["threshold", "noise"]),
-    help="threshold fails on any drop; noise on a drop that chance does not explain.",
+    type=click.Choice(GATES),
+    help="auto rechecks the rows that moved; threshold fails on any drop; noise on a drop that "
+    "chance does not explain. [default: auto]",
+)
+allow_missing_option = click.option(
+    "--allow-missing", is_flag=True, help="Give a verdict although evals, scorers or rows are gone."
 )
 note_option = click.option("--note", type=TEXT, help="Make the run a version with this note.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the run as JSON.")

@@ -21,7 +21,14 @@ from evaldeco.store.baselines import has_usable_version
 from evaldeco.store.history import checked_note, open_history
 from evaldeco.store.refs import resolve_for_next_run
 
-_NEEDS = {"gate": "against", "stop_early": "against", "seed": "stop_early", "force": "resume"}
+_NEEDS = {
+    "gate": "against",
+    "max_rechecks": "against",
+    "allow_missing": "against",
+    "stop_early": "against",
+    "seed": "stop_early",
+    "force": "resume",
+}
 _EXCLUSIVE = [("workers", "dask"), ("watch", "resume")]
 
 
@@ -53,6 +60,13 @@ _EXCLUSIVE = [("workers", "dask"), ("watch", "resume")]
     "--against", type=REF, metavar="REF", help="Compare with REF, and exit 1 on a regression."
 )
 @parameters.gate_option
+@parameters.allow_missing_option
+@click.option(
+    "--max-rechecks",
+    type=click.IntRange(0, 10**9),
+    metavar="N",
+    help="The most extra trials. [default: the run's own trials, and at least 100]",
+)
 @click.option("--stop-early", is_flag=True, help="End once a regression is certain.")
 @click.option(
     "--seed", type=int, metavar="N", help="For the row order of --stop-early. [default: 0]"
@@ -72,7 +86,7 @@ def command(**flags: Any) -> None:
     \b
     Example:
       evaldeco run --note baseline
-      evaldeco run 'qa|summary' --against baseline --gate noise
+      evaldeco run 'qa|summary' --against baseline
     """
     check_together(flags)
     if flags["watch"]:
@@ -96,7 +110,13 @@ def command(**flags: Any) -> None:
         request = replace(request, note=note or request.note, gate=gate, watched_since=since)
         if flags["against"]:
             seed = (flags["seed"] or 0) if flags["stop_early"] else None
-            request = gated(request, resolve_for_next_run(history, flags["against"]), seed)
+            request = gated(
+                request,
+                resolve_for_next_run(history, flags["against"]),
+                early_stop_seed=seed,
+                max_rechecks=flags["max_rechecks"],
+                allow_missing=flags["allow_missing"],
+            )
         output = OutputOptions(answer, flags["as_json"], flags["db"])
         if flags["dry_run"]:
             from evaldeco.cli.dry_run import dry_run

@@ -13,7 +13,7 @@ from evaldeco.cli.output import Answer, complain
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
-from evaldeco.reports.document import BLANK, Block, Span, line
+from evaldeco.reports.document import Block, Span, line
 from evaldeco.reports.run_report import next_steps, run_report
 from evaldeco.reports.shapes import run_shape
 from evaldeco.reports.terminal import show
@@ -93,15 +93,11 @@ def _gate_blocks(
     request: RunRequest, comparison: "Comparison | None", data: RunData
 ) -> Iterator[Block]:
     if comparison:
-        from evaldeco.reports.diff_report import caveats, changed_rows, gate_line
+        from evaldeco.reports.diff_report import caveats, gate_report
 
         yield from caveats(comparison)
         if request.against:
-            for change in comparison.evals:
-                if any(scorer.regressed for scorer in change.scorers.values()):
-                    yield from changed_rows(change, request.against, data, limit=3)
-            yield BLANK
-            yield gate_line(comparison)
+            yield from gate_report(comparison, request.against, data)
 
 
 def _early_stop(request: RunRequest) -> Iterator[Block]:

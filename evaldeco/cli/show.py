@@ -1,18 +1,14 @@
 """`evaldeco show`"""
 
-from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import click
 
-from evaldeco.analysis.grading import status_of
 from evaldeco.cli.output import Stdout
 from evaldeco.cli.parameters import REF, TEXT, database_option
 from evaldeco.config import find_project
-from evaldeco.records.runs import EvalRecord
-from evaldeco.shapes.rows import RowShape, row_shape
+from evaldeco.shapes.rows import row_shapes
 from evaldeco.shapes.runs import eval_shape, full_eval_shape, run_shape
 from evaldeco.store.history import open_history
 from evaldeco.store.refs import resolve
@@ -37,16 +33,11 @@ def command(
     stdout = Stdout()
     with open_history(find_project(db).database) as history:
         data = resolve(history, ref)
-
-        def results(record: EvalRecord) -> Iterator[RowShape]:
-            scorers, rows = record.definition.scorers, data.results(record.name)
-            if status:
-                rows = (row for row in rows if status_of(scorers, row) == status)
-            return map(partial(row_shape, scorers), islice(rows, limit))
-
         with_rows = full or status or limit is not None
         evals = [
-            full_eval_shape(record, results(record)) if with_rows else eval_shape(record)
+            full_eval_shape(data.run, record, islice(row_shapes(data, record, status), limit))
+            if with_rows
+            else eval_shape(record)
             for record in ([data.run.eval_named(name)] if name else data.run.evals)
         ]
         stdout.json(run_shape(data.run, evals))

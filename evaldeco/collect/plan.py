@@ -100,6 +100,7 @@ def plans_of(
             scorers=infos,
             trials=settings.trials,
             min_score=None if settings.min_score is None else float(settings.min_score),
+            max_errors=float(settings.max_errors),
             place=encodable(str(case.place)),
             tags=tuple(settings.tags),
             params=shown,

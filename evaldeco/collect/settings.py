@@ -17,6 +17,7 @@ class Settings(Struct, frozen=True):
     retries: int = 0
     rate_limit: float | None = None
     min_score: float | None = None
+    max_errors: float = 0
     tags: Sequence[str] = ()
     params: Mapping[str, Sequence[Any]] = field(default_factory=dict)
 
@@ -52,6 +53,7 @@ RULES: dict[str, Rule] = {
     "retries": _whole(0, 100),
     "rate_limit": (_positive_or_none, "a number of calls a minute above 0"),
     "min_score": (lambda value: value is None or is_number(value, 0, 1), "a number from 0 to 1"),
+    "max_errors": (lambda value: is_number(value, 0, 1), "a share of the trials, from 0 to 1"),
     "tags": (lambda value: is_list(value, str), 'a list of text, such as ["slow"]'),
     "params": (_are_params, 'names with lists of values, such as {"model": ["a", "b"]}'),
 }

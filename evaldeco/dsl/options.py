@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal, TypedDict, Unpack
+from typing import Any, Literal, TypedDict, Unpack, get_args
 
 from evaldeco.errors import EvaldecoError, suggest
 
-Gate = Literal["threshold", "noise"]
+Gate = Literal["auto", "threshold", "noise"]
+GATES: tuple[Gate, ...] = get_args(Gate)
 Rule = tuple[Callable[[Any], bool], str]
 """A test of an option's value, and what it wants in words."""
 
@@ -18,6 +19,7 @@ class EvalOptions(TypedDict, total=False):
     retries: int
     rate_limit: float | None
     min_score: float | None
+    max_errors: float
     tags: Sequence[str]
     params: Mapping[str, Sequence[Any]]
 

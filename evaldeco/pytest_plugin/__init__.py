@@ -8,16 +8,22 @@ EVAL_SUFFIX = ".eval.py"  # Importing it from the runner would cost plain pytest
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.getgroup("evaldeco").addoption(
+    group = parser.getgroup("evaldeco")
+    group.addoption(
         "--evals",
         action="store_true",
         help="Also run the project's evals, each as a test, and store them as one run.",
+    )
+    group.addoption(
+        "--evals-against",
+        metavar="REF",
+        help="As --evals, with one more test that gates the run as `evaldeco run --against` does.",
     )
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "evals: an evaldeco eval, collected with --evals.")
-    if config.getoption("evals"):
+    if config.getoption("evals") or config.getoption("evals_against") is not None:
         from evaldeco.pytest_plugin.hooks import Evals
 
         config.pluginmanager.register(Evals(config), "evaldeco-evals")

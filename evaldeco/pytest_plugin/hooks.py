@@ -4,25 +4,30 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Generator
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+from evaldeco.analysis.compare import compare_runs
 from evaldeco.analysis.grading import eval_passed
 from evaldeco.collect.plan import Plan
 from evaldeco.config import find_project
 from evaldeco.dsl.registry import registered
 from evaldeco.errors import EvaldecoError, short_path, suggest
-from evaldeco.pytest_plugin.items import EvalFile, EvalItem, LoadErrorItem, LoadErrors
+from evaldeco.pytest_plugin.items import EvalFile, EvalItem, LoadErrorItem, LoadErrors, VerdictItem
 from evaldeco.pytest_plugin.stepping import Stepper
 from evaldeco.pytest_plugin.targets import Target, is_ignored, is_test_file, split_arguments
 from evaldeco.records.runs import Run, Selection
+from evaldeco.reports.diff_report import diff_report, verdict_lines
+from evaldeco.reports.document import Line
 from evaldeco.reports.run_report import evals_report, load_error_blocks, next_steps, run_report
 from evaldeco.reports.terminal import plain_text
 from evaldeco.reports.wording import counted
-from evaldeco.session.requests import run_request
+from evaldeco.session.requests import gated, run_request
 from evaldeco.store.history import open_history
+from evaldeco.store.refs import resolve_for_next_run
 
 
 class Evals:
@@ -31,6 +36,10 @@ class Evals:
         self._targets: list[Target] = []
         self._stepper: Stepper | None = None
         self._summary = ""
+        self._verdict: list[Line] = []
+        self._baseline_ref: str | None = config.getoption("evals_against")
+        self._open = ExitStack()
+        config.add_cleanup(self._open.close)
         # Each of xdist's workers would store a run of its own, and spend the whole rate limit.
         self._turned_xdist_off = config.getoption("dist", "no") != "no"
         if self._turned_xdist_off:
@@ -62,6 +71,8 @@ class Evals:
         # Nobody knows which evals a file that failed to import holds, so no filter drops it.
         at = next((n for n, item in enumerate(items) if isinstance(item, EvalItem)), len(items))
         items[at:at] = [item for item in errors if not item.error.eval]
+        if self._baseline_ref and any(isinstance(item, EvalItem) for item in items):
+            items.append(VerdictItem.from_parent(session, name="verdict", check=self._check_gate))
         return result
 
     def pytest_runtest_call(self, item: pytest.Item) -> None:
@@ -84,7 +95,9 @@ class Evals:
             self._summary = str(error)
             session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
         else:
-            self._summary = plain_text([*run_report(run, None), *next_steps(run, None, "")])
+            self._summary = plain_text(
+                [*run_report(run, None), *self._verdict, *next_steps(run, None, "")]
+            )
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._summary:
@@ -100,9 +113,12 @@ class Evals:
                 path.relative_to(project.root) if path.is_relative_to(project.root) else path
                 for path in dict.fromkeys(target.path for target in self._targets)
             )
-            with open_history(project.database) as history:
-                selection = Selection(paths=tuple(map(str, paths)))
-                self._request = run_request(project, history, selection)
+            self._history = self._open.enter_context(open_history(project.database))
+            selection = Selection(paths=tuple(map(str, paths)))
+            self._request = run_request(project, self._history, selection)
+            if self._baseline_ref is not None:
+                baseline = resolve_for_next_run(self._history, self._baseline_ref)
+                self._request = gated(self._request, baseline)
         except EvaldecoError as error:
             raise pytest.UsageError(str(error)) from error
 
@@ -137,6 +153,14 @@ class Evals:
         if not self._stepper.step(plan):
             return f"The run has stopped: {self._stepper.stopped_by or 'see the summary'}."
         return _failure(self._stepper.session.run, plan.name)
+
+    def _check_gate(self) -> str | None:
+        baseline = self._request.against
+        assert self._stepper and baseline
+        data = self._history.data(self._stepper.close())
+        comparison = compare_runs(baseline, data, self._request.gate)
+        self._verdict = list(verdict_lines(comparison))
+        return None if comparison.passed else plain_text(diff_report(comparison, baseline, data))
 
 
 def _failure(run: Run, name: str) -> str | None:

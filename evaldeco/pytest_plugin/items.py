@@ -64,3 +64,19 @@ class LoadErrorItem(pytest.Item):
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, 0, f"loading {self.name}"
+
+
+class VerdictItem(pytest.Item):
+    """The last test, which rechecks the rows that moved and fails unless the gate passes."""
+
+    def __init__(self, *, check: Callable[[], str | None], **options: Any) -> None:
+        super().__init__(nodeid=f"evals::{options['name']}", **options)
+        self._check = check
+        self.add_marker("evals")
+
+    def runtest(self) -> None:
+        if failure := self._check():
+            pytest.fail(failure, pytrace=False)
+
+    def reportinfo(self) -> tuple[Path, int, str]:
+        return self.path, 0, "the verdict of the evals"

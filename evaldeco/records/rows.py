@@ -86,6 +86,10 @@ class RowResult(Struct, omit_defaults=True, gc=False):
         return len(self.digest) > EXPECTED_DIGEST_LENGTH
 
     @property
+    def has_error(self) -> bool:
+        return any([trial.error or trial.scorer_errors for trial in self.trials])  # noqa: C419
+
+    @property
     def duration_ms(self) -> float:
         trials = self.trials
         if len(trials) == 1:
@@ -101,6 +105,7 @@ class RowScores(Struct, frozen=True, gc=False):
     digest: str
     scores: str
     """JSON for a list of TrialScores. Rows mostly share it, so it is decoded once for many."""
+    has_error: bool = False
 
 
 class Grade(NamedTuple):

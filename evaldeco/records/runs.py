@@ -28,6 +28,9 @@ class EvalDefinition(Struct, frozen=True):
     place: str = ""
     tags: tuple[str, ...] = ()
     params: dict[str, str] = {}
+    max_errors: float = 0
+    file: str = ""
+    """The path of the file that declares it, from the project's root."""
 
 
 class ScorerStats(Struct, JsonObject, frozen=True):
@@ -59,6 +62,8 @@ class Totals(Struct, frozen=True):
     total_tests: int = 0
     failed: int = 0
     errors: int = 0
+    """Rows in which a trial had an error."""
+    errored_trials: int = 0
     flaky: int = 0
     stats: dict[str, ScorerStats] = {}
     error_groups: list[ErrorGroup] = []
@@ -94,7 +99,7 @@ class LoadError(Struct, JsonObject, frozen=True):
     traceback: str = ""
 
 
-class Selection(Struct, frozen=True, omit_defaults=True):
+class Selection(Struct, JsonObject, frozen=True, omit_defaults=True):
     """What a run was asked for, kept so that resuming it asks for the same."""
 
     patterns: tuple[str, ...] = ()
@@ -104,6 +109,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
     limit: int | None = None
     failed: str | None = None
     options: dict[str, Any] = {}
+    allow_missing: bool = False
 
 
 class Origin(Struct, JsonObject, frozen=True):
@@ -134,6 +140,8 @@ class Run(Struct, frozen=True):
     """When the watcher started, if this run is one of its reruns."""
     planned_rows: int | None = None
     """How many rows the run set out to do, if it lasted a while and they could be counted."""
+    rechecked: dict[str, str] = {}
+    """By eval, a digest of the moves from the baseline that the rechecks looked into."""
     selection: Selection = field(default_factory=Selection)
     task_files: dict[str, dict[str, str]] = {}
     """By eval, the hash of each file of the project that the task read."""

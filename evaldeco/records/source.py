@@ -5,25 +5,32 @@ from typing import Protocol
 
 import msgspec
 
-from evaldeco.records.rows import RowResult, RowScores
+from evaldeco.records.rows import RowResult, RowScores, Trial
 from evaldeco.records.runs import Run
 
 _encode = msgspec.json.Encoder().encode
 
 
-class RunData(Protocol):
+class RunScores(Protocol):
+    """All that a comparison needs of a run."""
+
     @property
     def run(self) -> Run: ...
 
+    def row_scores(self, eval_name: str) -> list[RowScores]:
+        """Return the rows' scores in dataset order."""
+
+    def rechecks(self, eval_name: str) -> dict[int, list[Trial]]:
+        """Return the trials that the gate added, in their order, by the position of their row."""
+
+
+class RunData(RunScores, Protocol):
     @property
     def has_outputs(self) -> bool:
-        """False for a baseline file, which holds only identities and scores."""
-
-    def row_scores(self, eval_name: str) -> list[RowScores]:
-        """In dataset order."""
+        """This is false for a baseline file, which holds only identities and scores."""
 
     def results(self, eval_name: str) -> Iterator[RowResult]:
-        """In dataset order, a few at a time."""
+        """Read the rows in dataset order, a few at a time."""
 
     def result(self, eval_name: str, position: int) -> RowResult: ...
 
@@ -32,19 +39,27 @@ class RunInMemory:
     """A run read from a file, or one that was never stored."""
 
     def __init__(
-        self, run: Run, rows: dict[str, dict[int, RowResult]], has_outputs: bool = True
+        self,
+        run: Run,
+        rows: dict[str, dict[int, RowResult]],
+        has_outputs: bool = True,
+        rechecks: dict[str, dict[int, list[Trial]]] | None = None,
     ) -> None:
         self.run = run
         self.has_outputs = has_outputs
         self.file: str | None = None
         """The absolute path of the file that it was read from."""
         self._rows = rows
+        self._rechecks = rechecks or {}
 
     def row_scores(self, eval_name: str) -> list[RowScores]:
         return [
-            RowScores(row.position, row.id, row.digest, scores_json(row))
+            RowScores(row.position, row.id, row.digest, scores_json(row), row.has_error)
             for row in self.results(eval_name)
         ]
+
+    def rechecks(self, eval_name: str) -> dict[int, list[Trial]]:
+        return self._rechecks.get(eval_name, {})
 
     def results(self, eval_name: str) -> Iterator[RowResult]:
         rows = self._rows.get(eval_name, {})

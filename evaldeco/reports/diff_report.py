@@ -1,12 +1,14 @@
 """A comparison for people: the answer first, then the rows that broke."""
 
-import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from evaldeco.analysis.advice import advice
+from evaldeco.analysis.changes import Standing
 from evaldeco.analysis.compare import Comparison, EvalChange, RowChange, ScorerChange
 from evaldeco.analysis.grading import grade_row
 from evaldeco.analysis.sides import both_sides
 from evaldeco.analysis.significance import ALPHA
+from evaldeco.analysis.tally import total_spend
 from evaldeco.records.rows import Trial
 from evaldeco.records.source import RunData
 from evaldeco.reports import wording
@@ -14,53 +16,94 @@ from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Phrase, Tone,
 from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
 
 SHOWN_ROWS = 5
+ROWS_SHOWN_BY_RUN = 3
 EXCERPT_LENGTH = 400
+
+_ROW_WORDS: dict[Standing | None, Phrase] = {
+    None: Phrase("Broke", "bad"),
+    "confirmed": Phrase("Broke", "bad"),
+    "unexplained": Phrase("Fell", "warning"),
+    "in_doubt": Phrase("In doubt", "warning"),
+    "flaky": Phrase("Flaky", "quiet"),
+}
 
 
 def diff_report(
     comparison: Comparison, before: RunData, after: RunData, rows: int | None = SHOWN_ROWS
 ) -> Iterator[Block]:
     """`rows` is how many broken rows to show of each eval. None shows all that changed."""
-    if comparison.no_verdict:
-        yield gate_line(comparison)
+    yield from verdict_lines(comparison)
+    for change in comparison.evals:
+        yield from changed_rows(change, before, after, rows, ["confirmed"])
+    yield BLANK
     answers = [(c, name, scorer) for c in comparison.evals for name, scorer in c.scorers.items()]
     for change, name, scorer in sorted(answers, key=lambda answer: not answer[2].regressed):
         yield from _answer(change, name, scorer)
     yield BLANK
-    if not comparison.no_verdict:
-        yield gate_line(comparison)
     sides = f"From {wording.run_text(comparison.before)} to {wording.run_text(comparison.after)}."
     yield line(Phrase(sides, "quiet"))
     yield from caveats(comparison)
     for change in comparison.evals:
-        yield from _effort(change, before.has_outputs and after.has_outputs)
+        yield from _latency_and_cost(change, before.has_outputs and after.has_outputs)
+    yield from recheck_lines(comparison)
+    others: list[Standing | None] = [None, "unexplained", "in_doubt"]
     for change in comparison.evals:
-        yield from changed_rows(change, before, after, rows)
+        yield from changed_rows(change, before, after, rows, others if rows else [*others, "flaky"])
 
 
-def gate_line(comparison: Comparison) -> Line:
+def gate_report(comparison: Comparison, before: RunData, after: RunData) -> Iterator[Block]:
+    """Yield the end of a gated run's report: the rows that matter, and then the verdict."""
+    for change in comparison.evals:
+        standings: list[Standing | None] = ["confirmed"]
+        if not any(row.standing == "confirmed" for row in change.broken_rows):
+            failed = any(each.regressed or each.unexplained for each in change.scorers.values())
+            standings = [None, "unexplained", "in_doubt"] if failed else []
+        yield from changed_rows(change, before, after, ROWS_SHOWN_BY_RUN, standings)
+    yield BLANK
+    yield from recheck_lines(comparison)
+    yield from verdict_lines(comparison)
+
+
+def verdict_lines(comparison: Comparison) -> Iterator[Line]:
     tone: Tone = "bad" if comparison.has_regression else "good"
-    return line(Phrase(wording.gate_text(comparison), "warning" if comparison.no_verdict else tone))
+    yield line(Phrase(wording.gate_text(comparison), "warning" if comparison.no_verdict else tone))
+    yield from map(line, advice(comparison))
+
+
+def recheck_lines(comparison: Comparison) -> Iterator[Line]:
+    """Yield what the rechecks cost, and the rows that fell but were not confirmed."""
+    if trials := comparison.recheck_trials:
+        rows = sum(map(len, (comparison.rechecks or {}).values()))
+        spend = total_spend(s for trial in trials for s in (trial.task_spend, trial.judge_spend))
+        cost = f" ({wording.spend_text(spend)})" if spend else ""
+        text = f"Rechecked {counted(rows, 'row')} with {counted(len(trials), 'more trial')}{cost}."
+        yield line(Phrase(text, "quiet"))
+    for standing in ("in_doubt", "flaky"):
+        if fallen := comparison.fallen_rows(standing):
+            yield line(_ROW_WORDS[standing], f": {counted(len(fallen), 'row')}")
+            for change, row in fallen[:ROWS_SHOWN_BY_RUN]:
+                evidence = f"{row.scorer} {wording.evidence_text(row)}"
+                yield line(Phrase(f"  {change.name} row {row.after.id}: {evidence}", "quiet"))
 
 
 def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Block]:
-    evidence = ""
+    evidence, within_noise = "", scorer.verdict == "within_noise" and not scorer.regressed
     if scorer.test.moved:
         rows = f": {wording.moves_text(scorer)}" if change.pairing.pairs else ""
-        is_corrected = scorer.verdict == "within_noise" and scorer.test.p_value <= ALPHA
-        why = ", which chance explains among this many scorers" if is_corrected else ""
+        is_corrected = within_noise and scorer.test.p_value <= ALPHA
+        why = ", which chance explains among this many tests" if is_corrected else ""
         evidence = f"{rows} ({wording.p_text(scorer.test.p_value)}{why})"
     yield line(
         f"{change.name} / {name}: {score_text(scorer.before)} -> {score_text(scorer.after)}, ",
         Phrase(wording.verdict_text(scorer), wording.verdict_tone(scorer)),
         evidence,
     )
-    if scorer.verdict == "within_noise" and scorer.delta is not None:
+    if within_noise and scorer.delta is not None:
         yield line(Phrase(f"  {wording.sensitivity_text(scorer)}", "quiet"))
 
 
 def caveats(comparison: Comparison) -> Iterator[Line]:
-    """What the numbers leave out, or what else could explain them."""
+    """Yield what the numbers leave out, or what else could explain them."""
     yield from (
         line(Phrase(text, "warning")) for text in wording.baseline_weaknesses(comparison.before)
     )
@@ -83,18 +126,11 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
             if scorer.newly_skipped
         ]
         notes += [
-            f"the code of scorer {name} changed. {_rescore_advice(comparison)}"
+            f"the code of scorer {name} changed"
             for name, scorer in change.scorers.items()
             if scorer.code_changed
         ]
         yield from (line(Phrase(f"{change.name}: {note}.", "warning")) for note in notes)
-    blind = (
-        s for s in comparison.scorers if s.verdict == "within_noise" and s.detectable_drop is None
-    )
-    if not comparison.has_regression and any(each.broke > each.fixed for each in blind):
-        yield line(
-            Phrase("Rows broke, but there are too few to tell any drop from noise.", "warning")
-        )
     for names, side in (
         (comparison.added, comparison.after),
         (comparison.removed, comparison.before),
@@ -103,18 +139,7 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
             yield line(Phrase(f"Only in {side.label}: {', '.join(names)}.", "warning"))
 
 
-def _rescore_advice(comparison: Comparison) -> str:
-    before, after = comparison.before, comparison.after
-    if before.started_at is None:  # A baseline file has no outputs to score.
-        return "Export a new baseline, from `evaldeco rescore` of its run"
-    note = f" --note {shlex.quote(before.note)}" if before.note else ""
-    if after.origin and (after.origin.kind, after.origin.run_id) == ("rescore", before.run_id):
-        command = shlex.join(["evaldeco", "note", after.run_id, before.note or "baseline"])
-        return f"To compare with these scores from now on, `{command}`"
-    return f"To score {before.label} with today's, `evaldeco rescore {before.run_id}{note}`"
-
-
-def _effort(change: EvalChange, has_outputs: bool) -> Iterator[Block]:
+def _latency_and_cost(change: EvalChange, has_outputs: bool) -> Iterator[Block]:
     old, new = change.before.totals, change.after.totals
     facts = ["the task's code changed"] if "task" in change.changed else []
     if old.latency_ms and new.latency_ms:
@@ -135,19 +160,25 @@ def _effort(change: EvalChange, has_outputs: bool) -> Iterator[Block]:
 
 
 def changed_rows(
-    change: EvalChange, before: RunData, after: RunData, limit: int | None
+    change: EvalChange,
+    before: RunData,
+    after: RunData,
+    limit: int | None,
+    standings: Sequence[Standing | None],
 ) -> Iterator[Block]:
-    broken = change.broken_rows
-    if broken and not before.has_outputs:
+    """Yield the rows that have these standings. With a `limit`, only so many that fell."""
+    rows = change.rows if limit is None else change.broken_rows
+    rows = [row for row in rows if row.standing in standings]
+    if rows and not before.has_outputs:
         yield line(
             Phrase("A baseline file holds no outputs, so the earlier ones are not shown.", "quiet")
         )
-    for row in change.rows if limit is None else broken[:limit]:
+    for row in rows[:limit]:
         yield BLANK
         yield from _row(change, row, before, after, EXCERPT_LENGTH * (10 if limit is None else 1))
-    if limit is not None and len(broken) > limit:
+    if limit is not None and len(rows) > limit:
         yield BLANK
-        yield line(Phrase(f"{len(broken) - limit:,} more broke in {change.name}.", "quiet"))
+        yield line(Phrase(f"{len(rows) - limit:,} more broke in {change.name}.", "quiet"))
 
 
 def _row(
@@ -160,7 +191,9 @@ def _row(
         for name in change.scorers
         if name in was and name in now and was[name] != now[name]
     )
-    word = Phrase("Broke", "bad") if row.fall else Phrase("Fixed", "good")
+    if row.rechecks:
+        moves = f"{row.scorer} {wording.evidence_text(row)}"
+    word = _ROW_WORDS[row.standing] if row.fall else Phrase("Fixed", "good")
     yield line(word, f" {change.name} row {new.row.id}: {moves}")
     shown = new.row if after.has_outputs else old.row
     texts = {

@@ -163,7 +163,7 @@ def next_steps(run: Run, comparison: "Comparison | None", options: str) -> Itera
     elif has_errors:
         steps["Retry errors"] = f"run --resume {run.run_id}"
     if comparison and any(change.rows for change in comparison.evals):
-        gate = " --gate noise" if comparison.gate == "noise" else ""
+        gate = "" if comparison.gate == "auto" else f" --gate {comparison.gate}"
         sides = shlex.join([comparison.before.run_id, run.run_id])
         steps["What changed"] = f"diff {sides}{gate} --format table"
     elif run.total_tests:

@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from evaldeco.analysis.grading import ROUNDING
+from evaldeco.analysis.grading import ROUNDING, mean
 from evaldeco.analysis.model_changes import model_changes
 from evaldeco.records.rows import Spend
 from evaldeco.records.runs import ErrorGroup, EvalRecord, Latency, Run, ScorerStats
 from evaldeco.reports.document import Tone
 
 if TYPE_CHECKING:
-    from evaldeco.analysis.compare import Comparison, ScorerChange
+    from evaldeco.analysis.compare import Comparison, RowChange, ScorerChange
 
 
 def score_text(score: float | None) -> str:
@@ -157,7 +157,8 @@ def culprit_text(group: ErrorGroup) -> str:
 
 
 def moves_text(change: "ScorerChange") -> str:
-    return f"{change.broke:,} broke, {change.fixed:,} fixed"
+    confirmed = f" ({change.confirmed_broke:,} confirmed)" if change.confirmed_broke else ""
+    return f"{change.broke:,} broke{confirmed}, {change.fixed:,} fixed"
 
 
 def verdict_tone(change: "ScorerChange") -> Tone:
@@ -170,6 +171,8 @@ def verdict_tone(change: "ScorerChange") -> Tone:
 
 
 def verdict_text(change: "ScorerChange") -> str:
+    if change.regressed and change.verdict != "regressed":
+        return "fell, not rechecked"
     return "not scored" if change.delta is None else change.verdict.replace("_", " ")
 
 
@@ -179,15 +182,41 @@ def sensitivity_text(change: "ScorerChange") -> str:
     return f"This suite would detect a drop of about {change.detectable_drop:.2g}."
 
 
+def evidence_text(row: "RowChange") -> str:
+    """Return how the row did on its telling scorer, in the baseline and with its rechecks."""
+    before, after = row.evidence
+    if set(before + after) <= {0, 1}:
+        return f"passed {sum(before):.0f} of {len(before)}, now {sum(after):.0f} of {len(after)}"
+    was, now = score_text(mean(before)), score_text(mean(after))
+    return f"scored {was} in {counted(len(before), 'trial')}, now {now} in {len(after)}"
+
+
 def gate_text(comparison: "Comparison") -> str:
     if reasons := comparison.no_verdict:
         return f"No verdict: {'; '.join(reasons)}."
-    fallen = [scorer for scorer in comparison.scorers if scorer.regressed]
-    if not fallen:
-        gone = comparison.removed or any(change.scorers_removed for change in comparison.evals)
-        scope = ", in the evals and scorers that both runs have" if gone else ""
-        return f"No regression under the {comparison.gate} gate{scope}."
-    text = f"Regression: {counted(len(fallen), 'scorer')} failed the {comparison.gate} gate."
-    if all(scorer.verdict != "regressed" for scorer in fallen):
-        return f"{text} The drop is within noise, so --gate noise would pass."
+    if comparison.has_regression:
+        return f"Regression: {_regression_text(comparison)}."
+    text = f"No regression under the {comparison.gate} gate{_scope_text(comparison)}."
+    if doubtful := len(comparison.fallen_rows("in_doubt")):
+        return (
+            f"{text} The baseline has too few trials to judge {counted(doubtful, 'row')} that fell."
+        )
     return text
+
+
+def _regression_text(comparison: "Comparison") -> str:
+    if broken := len(comparison.fallen_rows("confirmed")):
+        return f"{counted(broken, 'row')} confirmed broken"
+    fallen = counted(sum(scorer.regressed for scorer in comparison.scorers), "scorer")
+    text = f"{fallen} failed the {comparison.gate} gate"
+    return text if comparison.is_beyond_noise else f"{text}, by a fall that was not rechecked"
+
+
+def _scope_text(comparison: "Comparison") -> str:
+    """Say what a pass covers, where that is less than the baseline does."""
+    limits = []
+    if comparison.removed or any(change.scorers_removed for change in comparison.evals):
+        limits.append("the evals and scorers that both runs have")
+    if comparison.after.partial and any(change.pairing.removed for change in comparison.evals):
+        limits.append(f"the rows of {comparison.after.partial}")
+    return f", in {' and '.join(limits)}" if limits else ""

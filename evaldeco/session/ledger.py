@@ -1,24 +1,27 @@
 """The one place where an eval's trials become rows, and its rows become totals."""
 
 from collections import deque
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from evaldeco.analysis.tally import GradedRow, Tally
 from evaldeco.collect.plan import Plan
+from evaldeco.execute.trial import Job
 from evaldeco.records.credentials import Credentials
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import EvalRecord
 
 
 class EvalLedger:
-    """Any thread may add to `arrived`. Only the recorder's thread does the rest."""
+    """Any thread may add to `arrived`. Only the recorder's thread calls `settle`."""
 
     def __init__(self, plan: Plan, keep_rows: bool) -> None:
         self.plan = plan
         self.arrived: deque[tuple[RowResult, Trial]] = deque()
         """Each trial that has ended, with its row as the dataset gave it."""
         self.kept: dict[int, RowResult] = {}
+        self.kept_rechecks: dict[int, list[Trial]] = {}
         self._keep_rows = keep_rows
         self._unfinished: dict[int, RowResult] = {}
         self._tally = Tally(plan.definition.scorers)
@@ -39,6 +42,11 @@ class EvalLedger:
         graded = self._tally.add(rows)
         self.record = EvalRecord(self.plan.definition, self._tally.totals())
         return graded
+
+    def keep_rechecks(self, jobs: Sequence[Job]) -> None:
+        for job in jobs:
+            if job.trial and self._keep_rows:
+                self.kept_rechecks.setdefault(job.row.result.position, []).append(job.trial)
 
     def _grown_rows(self, arrived: list[tuple[RowResult, Trial]]) -> list[RowResult]:
         """A row is stored and counted from its first trial on, so that a kill loses nothing."""

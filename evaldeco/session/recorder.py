@@ -53,6 +53,7 @@ class Recorder:
         self._ledgers, self._database = ledgers, database
         self._on_rows, self._on_failure = on_rows, on_failure
         self._unscored: deque[tuple[str, RowResult]] = deque()
+        self._rechecks: deque[tuple[str, int, Trial]] = deque()
         self._changes: deque[Change] = deque([lambda run: run])
         self._backlog = self._flushes_begun = self._flushes_ended = 0
         self._began = perf_counter()
@@ -75,6 +76,9 @@ class Recorder:
 
     def add_unscored(self, eval_name: str, row: RowResult) -> None:
         self._unscored.append((eval_name, row))
+
+    def add_recheck(self, eval_name: str, position: int, trial: Trial) -> None:
+        self._rechecks.append((eval_name, position, trial))
 
     def change(self, change: Change) -> None:
         self._changes.append(change)
@@ -135,10 +139,11 @@ class Recorder:
         # Changes are taken first: once the end is among them, every row has arrived.
         changes = [self._changes.popleft() for _ in range(len(self._changes))]
         unscored = [self._unscored.popleft() for _ in range(len(self._unscored))]
+        rechecks = [self._rechecks.popleft() for _ in range(len(self._rechecks))]
         self._backlog = 0
         self._room.set()
         rows = {name: each.settle() for name, each in self._ledgers.items() if each.arrived}
-        if not (changes or unscored or rows):
+        if not (changes or unscored or rechecks or rows):
             return None
         for name, graded in rows.items():
             self._on_rows(self._ledgers[name].plan, graded)
@@ -148,4 +153,4 @@ class Recorder:
         if run.finished_at:  # The reports are made from this, and not from the database.
             run = Credentials().out_of_record(run, Run)
         self.run = scored_run(run)
-        return Batch(self.run, bool(changes), rows, unscored)
+        return Batch(self.run, bool(changes), rows, unscored, rechecks)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from evaldeco.analysis.grading import refuse_if_unfit_as_baseline
 from evaldeco.collect.collection import Collected, collect
+from evaldeco.collect.plan import Plan
 from evaldeco.config import Project
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
@@ -17,6 +18,7 @@ from evaldeco.execute.local import LocalExecutor
 from evaldeco.provenance.git import git_state
 from evaldeco.records.runs import GitState, LoadError, Run, Selection
 from evaldeco.records.source import RunData
+from evaldeco.records.values import encodable
 from evaldeco.session.filters import failed_rows
 from evaldeco.session.sources.base import JobSource
 from evaldeco.session.sources.fresh import Fresh
@@ -40,7 +42,8 @@ class RunRequest(Struct, frozen=True):
     git: GitState | None = None
     cache: ResultFiles | None = None
     against: RunData | None = None
-    gate: Gate = "threshold"
+    gate: Gate = "auto"
+    max_rechecks: int | None = None
     watched_since: str | None = None
     """When the watcher started, if this is one of its reruns."""
     early_stop: "StoppingEarly | None" = None
@@ -59,6 +62,7 @@ def run_request(
         selection = replace(selection, failed=earlier.run.run_id)
         only_ids = failed_rows(earlier)
     collected = collect(project.root, project.paths, project.defaults, selection)
+    collected = replace(collected, plans=[_located(plan, project) for plan in collected.plans])
     if only_ids is not None:
         collected = replace(collected, plans=[p for p in collected.plans if p.name in only_ids])
         if not collected.plans and not collected.load_errors:
@@ -124,17 +128,36 @@ def rescore_request(
     )
 
 
-def gated(request: RunRequest, baseline: RunData, early_stop_seed: int | None = None) -> RunRequest:
+def gated(
+    request: RunRequest,
+    baseline: RunData,
+    *,
+    early_stop_seed: int | None = None,
+    max_rechecks: int | None = None,
+    allow_missing: bool = False,
+) -> RunRequest:
     """Return the request of a run that is to be compared with this baseline."""
     refuse_if_unfit_as_baseline(baseline.run)
-    request = replace(request, against=baseline)
+    selection = replace(request.selection, allow_missing=allow_missing)
+    request = replace(request, against=baseline, selection=selection, max_rechecks=max_rechecks)
     if early_stop_seed is not None:
         from evaldeco.session.sources.stopping_early import StoppingEarly
 
         plans = request.collected.plans
         source = StoppingEarly(request.source, baseline, plans, request.gate, early_stop_seed)
         request = replace(request, source=source, early_stop=source)
+    if request.gate == "auto":
+        from evaldeco.session.sources.rechecked import Rechecked
+
+        request = replace(request, source=Rechecked(request.source, baseline, max_rechecks))
     return request
+
+
+def _located(plan: Plan, project: Project) -> Plan:
+    """Record the eval's file, so that a later run of some paths knows what it left out."""
+    file = Path(plan.case.file).resolve()
+    file = file.relative_to(project.root) if file.is_relative_to(project.root) else file
+    return replace(plan, definition=replace(plan.definition, file=encodable(file.as_posix())))
 
 
 def _ended(history: History, ref: str) -> Run:

@@ -38,7 +38,7 @@ class Session:
         self.plan: Plan | None = None
         """The eval being run."""
         self.dataset_errors: list[BaseException] = []
-        self.interrupted = False
+        self.interrupted = self.is_rechecking = False
         self.on_blocked: Callable[[Failure], None] = lambda timeout: None
         self._source = request.source
         self._feed: Feed | None = None
@@ -71,7 +71,9 @@ class Session:
 
     @property
     def kept(self) -> RunInMemory:
-        return RunInMemory(self.run, {name: each.kept for name, each in self._ledgers.items()})
+        rows = {name: each.kept for name, each in self._ledgers.items()}
+        rechecks = {name: each.kept_rechecks for name, each in self._ledgers.items()}
+        return RunInMemory(self.run, rows, rechecks=rechecks)
 
     async def run_to_end(self, order: Order | None = None) -> Run:
         """Store the run, execute its evals and conclude it, also when this is cancelled."""
@@ -120,7 +122,23 @@ class Session:
                     break
                 await self._execute_eval(plan)
         if not self.interrupted:
+            for plan, jobs in self._source.rechecks(self._flushed_run):
+                await self._recheck(plan, jobs)
+                if self.interrupted:
+                    return
             self._status = "complete"
+
+    def _flushed_run(self) -> Run:
+        self.flush()
+        return self.run
+
+    async def _recheck(self, plan: Plan, jobs: list[Job]) -> None:
+        self.is_rechecking = True
+        if rate_limit := plan.settings.rate_limit:  # Each round is paced apart from the last.
+            await asyncio.sleep(60 / rate_limit)
+        sink = _RecheckSink(self._recorder, self._ledgers[plan.name], self.on_blocked)
+        await self._drain(plan, Feed(job for job in jobs), sink, cache=None)
+        self._ledgers[plan.name].keep_rechecks(jobs)
 
     async def _execute_eval(self, plan: Plan) -> None:
         sink = _EvalSink(self._recorder, self._ledgers[plan.name], self.on_blocked)
@@ -186,3 +204,14 @@ class _EvalSink:
 
     def blocked(self, timeout: Failure) -> None:
         self._blocked(timeout)
+
+
+class _RecheckSink(_EvalSink):
+    """This sink stores trials apart from their rows, where they do not bias the run's scores."""
+
+    def finished(self, job: Job, trial: Trial) -> None:
+        job.trial = trial
+        self._recorder.add_recheck(self._ledger.plan.name, job.row.result.position, trial)
+
+    def unscored(self, job: Job) -> None:
+        """Keep nothing, since a resumed run makes its own rechecks."""

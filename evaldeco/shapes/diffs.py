@@ -1,14 +1,17 @@
 """The JSON of a comparison, as `diff` prints it."""
 
 from collections.abc import Iterator
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar, get_args
 
 from msgspec import Struct
 
+from evaldeco.analysis.advice import advice
+from evaldeco.analysis.changes import Standing
 from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
 from evaldeco.analysis.grading import grade_row
 from evaldeco.analysis.model_changes import model_changes
 from evaldeco.analysis.sides import Side, both_sides
+from evaldeco.analysis.tally import total_spend
 from evaldeco.dsl.options import Gate
 from evaldeco.records.json_object import OMITTED, JsonObject
 from evaldeco.records.rows import NULL
@@ -47,8 +50,18 @@ def _side_shape(side: Side) -> SideShape:
     return SideShape(trial.output, trial.error, trial.scores)
 
 
+class EvidenceShape(_HasFrom):
+    """One scorer's trial scores in FROM, and in TO with its rechecks."""
+
+    scorer: str
+    from_: list[float]
+    to: list[float]
+
+
 class RowChangeShape(_HasFrom):
     id: str
+    standing: Standing | None
+    evidence: EvidenceShape
     input: UserValue
     expected: UserValue
     from_: SideShape
@@ -63,6 +76,8 @@ def _row_change_shapes(
         shown = new.row if after.has_outputs else old.row
         yield RowChangeShape(
             id=new.row.id,
+            standing=row.standing,
+            evidence=EvidenceShape(row.scorer, list(row.evidence[0]), list(row.evidence[1])),
             input=shown.input,
             expected=shown.expected or NULL,
             from_=_side_shape(old),
@@ -76,6 +91,8 @@ class ScorerChangeShape(_HasFrom, kw_only=True):
     delta: float | None
     broke: int
     fixed: int
+    confirmed_broke: int
+    confirmed_fixed: int
     stderr: float | None
     p_value: float
     verdict: str
@@ -94,6 +111,8 @@ def _scorer_change_shape(change: ScorerChange) -> ScorerChangeShape:
         delta=change.delta,
         broke=change.broke,
         fixed=change.fixed,
+        confirmed_broke=change.confirmed_broke,
+        confirmed_fixed=change.confirmed_fixed,
         stderr=change.test.stderr,
         p_value=change.test.p_value,
         verdict=change.verdict,
@@ -160,12 +179,33 @@ def _compared_run_shape(run: Run) -> ComparedRunShape:
     return ComparedRunShape(run.run_id, run.note, run.status, run.partial)
 
 
+class RechecksShape(Struct, JsonObject, kw_only=True):
+    """The extra trials, and how many of the rows that fell have each standing."""
+
+    trials: int
+    usage: UsageShape
+    confirmed: int
+    flaky: int
+    in_doubt: int
+    unexplained: int
+
+
+def _rechecks_shape(comparison: Comparison) -> RechecksShape:
+    trials = comparison.recheck_trials
+    task = total_spend(trial.task_spend for trial in trials)
+    judge = total_spend(trial.judge_spend for trial in trials)
+    rows = {standing: len(comparison.fallen_rows(standing)) for standing in get_args(Standing)}
+    return RechecksShape(trials=len(trials), usage=UsageShape(task, judge), **rows)
+
+
 class DiffShape(_HasFrom, kw_only=True):
     from_: ComparedRunShape
     to: ComparedRunShape
     gate: Gate
     has_regression: bool
     no_verdict: list[str]
+    advice: list[str]
+    rechecks: RechecksShape | None
     score_delta: float | None
     evals: list[EvalChangeShape]
     added: list[str]
@@ -182,6 +222,8 @@ def diff_shape(
         gate=comparison.gate,
         has_regression=comparison.has_regression,
         no_verdict=comparison.no_verdict,
+        advice=advice(comparison),
+        rechecks=None if comparison.rechecks is None else _rechecks_shape(comparison),
         score_delta=comparison.score_delta,
         evals=[
             _eval_change_shape(change, _row_change_shapes(change, before, after, full))

@@ -1,6 +1,6 @@
 """The JSON of a row and its trials."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw, Struct
@@ -8,7 +8,8 @@ from msgspec import Raw, Struct
 from evaldeco.analysis.grading import grade_row, status_of
 from evaldeco.records.json_object import OMITTED, JsonObject
 from evaldeco.records.rows import NULL, RowResult, Spend, Status, Trial
-from evaldeco.records.runs import ScorerInfo, Totals
+from evaldeco.records.runs import EvalRecord, ScorerInfo, Totals
+from evaldeco.records.source import RunData
 
 # A user's value passes through as unread JSON. The Python API restores it, as any type at all.
 if TYPE_CHECKING:
@@ -97,9 +98,12 @@ class RowShape(_RowHead, kw_only=True):
     digest: str
     flaky: bool = OMITTED
     trials: list[TrialShape] = OMITTED
+    rechecks: list[TrialShape] = OMITTED
 
 
-def row_shape(scorers: Sequence[ScorerInfo], row: RowResult) -> RowShape:
+def row_shape(
+    scorers: Sequence[ScorerInfo], row: RowResult, rechecks: Sequence[Trial] = ()
+) -> RowShape:
     first = row.trials[0]
     shape = RowShape(
         id=row.id,
@@ -113,6 +117,8 @@ def row_shape(scorers: Sequence[ScorerInfo], row: RowResult) -> RowShape:
         scores=_scores(scorers, first),
         digest=row.digest,
     )
+    if rechecks:
+        shape.rechecks = [trial_shape(scorers, trial) for trial in rechecks]
     if len(row.trials) == 1:
         _add_details(shape, first)
         return shape
@@ -125,3 +131,11 @@ def row_shape(scorers: Sequence[ScorerInfo], row: RowResult) -> RowShape:
         score.score = grade.means.get(name)
         score.error = next(filter(None, (trial.scores[name].error for trial in failed)), OMITTED)
     return shape
+
+
+def row_shapes(data: RunData, record: EvalRecord, status: str | None = None) -> Iterator[RowShape]:
+    """Yield an eval's rows in dataset order, or only those that have this status."""
+    scorers, rechecks = record.definition.scorers, data.rechecks(record.name)
+    for row in data.results(record.name):
+        if not status or status_of(scorers, row) == status:
+            yield row_shape(scorers, row, rechecks.get(row.position, ()))

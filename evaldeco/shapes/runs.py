@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import Generic, TypeVar, cast
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import asdict
 
-from evaldeco.records.json_object import JsonObject
+from evaldeco.records.json_object import OMITTED, JsonObject
 from evaldeco.records.models import Models
 from evaldeco.records.runs import (
     EvalRecord,
@@ -18,6 +18,7 @@ from evaldeco.records.runs import (
     RunStatus,
     ScorerInfo,
     ScorerStats,
+    Selection,
 )
 from evaldeco.shapes.rows import RowShape, UsageShape, usage_shape
 
@@ -56,6 +57,8 @@ class EvalShape(Struct, JsonObject, kw_only=True):
     reused: int
     trials: int
     min_score: float | None
+    max_errors: float = 0
+    file: str = ""
     params: dict[str, str]
     tags: list[str]
     scorers: list[ScorerInfo]
@@ -92,6 +95,8 @@ def eval_shape(record: EvalRecord) -> EvalShape:
         reused=totals.reused,
         trials=definition.trials,
         min_score=definition.min_score,
+        max_errors=definition.max_errors,
+        file=definition.file,
         params=definition.params,
         tags=list(definition.tags),
         scorers=list(definition.scorers),
@@ -101,11 +106,13 @@ def eval_shape(record: EvalRecord) -> EvalShape:
 
 
 class FullEvalShape(EvalShape, kw_only=True):
+    rechecked: str = OMITTED
     results: list[RowShape]
 
 
-def full_eval_shape(record: EvalRecord, rows: Iterator[RowShape]) -> FullEvalShape:
-    return FullEvalShape(**asdict(eval_shape(record)), results=streamed(rows))
+def full_eval_shape(run: Run, record: EvalRecord, rows: Iterator[RowShape]) -> FullEvalShape:
+    rechecked = run.rechecked.get(record.name, OMITTED)
+    return FullEvalShape(**asdict(eval_shape(record)), rechecked=rechecked, results=streamed(rows))
 
 
 class ListedRunShape(Struct, JsonObject, kw_only=True):
@@ -141,6 +148,7 @@ class RunShape(ListedRunShape, Generic[Eval], kw_only=True):
     finished_at: str | None
     git: GitState | None
     origin: Origin | None
+    selection: Selection = field(default_factory=Selection)
     load_errors: list[LoadError]
     evals: list[Eval]
 
@@ -152,6 +160,7 @@ def run_shape(run: Run, evals: list[EvalShape] | None = None) -> RunShape[EvalSh
         finished_at=run.finished_at,
         git=run.git,
         origin=run.origin,
+        selection=run.selection,
         load_errors=run.load_errors,
         evals=list(map(eval_shape, run.evals)) if evals is None else evals,
     )

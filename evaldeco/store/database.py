@@ -71,6 +71,8 @@ def connect(path: Path, mode: str = "rw") -> sqlite3.Connection:
         try:
             _refuse_if_not_ours(connection, path)
             if version_of(connection) < len(STEPS):
+                if mode != "rwc" and not (mode == "rw" and os.access(path, os.W_OK)):
+                    return _migrated_copy(connection)
                 connection.execute("PRAGMA synchronous = NORMAL")
                 _use_wal(connection)
                 migrate(connection)
@@ -106,6 +108,15 @@ def make_ignored_folder(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".gitignore").exists():
         (folder / ".gitignore").write_text("*\n")
+
+
+def _migrated_copy(original: sqlite3.Connection) -> sqlite3.Connection:
+    """Return a temporary copy in today's format, of a database that cannot be written to."""
+    copy = sqlite3.connect("", isolation_level=None, check_same_thread=False)
+    with closing(original):
+        original.backup(copy)
+    migrate(copy)
+    return copy
 
 
 def _refuse_if_not_ours(connection: sqlite3.Connection, path: Path) -> None:

@@ -1,6 +1,6 @@
 """Files that stand for a run: a baseline, or the output of `show --full`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import NULL, Failure, RowResult, RowScores, Trial
 from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, ScorerInfo
 from evaldeco.records.source import RunData, RunInMemory
-from evaldeco.shapes.rows import RowShape
+from evaldeco.shapes.rows import RowShape, TrialShape
 from evaldeco.shapes.runs import FullEvalShape, RunShape
 
 BASELINE_VERSION = 1
@@ -31,11 +31,17 @@ def baseline_lines(data: RunData) -> Iterator[bytes]:
     for index, record in enumerate(sorted(run.evals, key=lambda record: record.name)):
         definition = record.definition
         scorers = [msgspec.structs.replace(each, description="") for each in definition.scorers]
-        head = _encode(
-            _BaselineEval(definition.name, definition.task_fingerprint, definition.trials, scorers)
-        )
-        yield (b"," if index else b"") + head[:-1] + b',"rows":[\n'
         rows = sorted(data.row_scores(record.name), key=lambda row: row.id)
+        head = _BaselineEval(
+            definition.name,
+            definition.task_fingerprint,
+            definition.trials,
+            scorers,
+            file=definition.file,
+            tags=definition.tags,
+            errors=[row.id for row in rows if row.has_error],
+        )
+        yield (b"," if index else b"") + _encode(head)[:-1] + b',"rows":[\n'
         yield b",\n".join(_encode(_baseline_row(row, scorers)) for row in rows)
         yield b"\n]}\n"
     yield b"]}\n"
@@ -53,6 +59,10 @@ class _BaselineEval(Struct, omit_defaults=True):
     task_fingerprint: str
     trials: int
     scorers: list[ScorerInfo]
+    file: str = ""
+    tags: tuple[str, ...] = ()
+    errors: list[str] = []
+    """The ids of the rows that had an error."""
     rows: list[_BaselineRow] = []
 
 
@@ -106,20 +116,27 @@ def _utf8(data: bytes) -> str:
 
 
 def _from_baseline(baseline: _Baseline, name: str) -> RunInMemory:
-    evals = {}
+    evals = []
     for each in baseline.evals:
         definition = EvalDefinition(
-            each.name, each.task_fingerprint, tuple(each.scorers), each.trials
+            each.name,
+            each.task_fingerprint,
+            tuple(each.scorers),
+            each.trials,
+            tags=each.tags,
+            file=each.file,
         )
-        evals[each.name] = (
-            definition,
-            [
-                RowResult(position, row.id, row.digest, NULL, NULL, _trials_of(row, each.scorers))
-                for position, row in enumerate(each.rows)
-            ],
-        )
+        rows = [
+            RowResult(position, row.id, row.digest, NULL, NULL, _trials_of(row, each.scorers))
+            for position, row in enumerate(each.rows)
+        ]
+        errors = set(each.errors)
+        for row in rows:
+            if row.id in errors and not row.has_error:
+                row.trials[0].error = Failure("", "the task failed")
+        evals.append((definition, rows))
     run = Run(name, "complete", note=baseline.note, partial=baseline.partial)
-    return _tallied(run, list(evals.values()), has_outputs=False)
+    return _tallied(run, evals, has_outputs=False)
 
 
 def _trials_of(row: _BaselineRow, scorers: list[ScorerInfo]) -> list[Trial]:
@@ -145,20 +162,39 @@ def _from_shown(shown: RunShape[FullEvalShape]) -> RunInMemory:
         duration_ms=shown.duration_ms,
         partial="a file with some of the rows" if lacks_rows else shown.partial,
         git=shown.git,
+        rechecked={each.name: each.rechecked for each in shown.evals if each.rechecked},
+        selection=shown.selection,
         load_errors=shown.load_errors,
     )
-    evals = []
+    evals, rechecks = [], {}
     for each in shown.evals:
         definition = EvalDefinition(
-            each.name, each.task_fingerprint, tuple(each.scorers), each.trials, each.min_score
+            each.name,
+            each.task_fingerprint,
+            tuple(each.scorers),
+            each.trials,
+            each.min_score,
+            tags=tuple(each.tags),
+            max_errors=each.max_errors,
+            file=each.file,
         )
         evals.append((definition, [_shown_row(*numbered) for numbered in enumerate(each.results)]))
-    return _tallied(run, evals, has_outputs=True)
+        rechecks[each.name] = {
+            position: _shown_trials(row.rechecks, first_number=each.trials)
+            for position, row in enumerate(each.results)
+            if row.rechecks
+        }
+    return _tallied(run, evals, has_outputs=True, rechecks=rechecks)
 
 
 def _shown_row(position: int, row: RowShape) -> RowResult:
+    trials = _shown_trials(row.trials or [row], first_number=0)
+    return RowResult(position, row.id, row.digest, row.input, row.metadata, trials, row.expected)
+
+
+def _shown_trials(shown: Sequence[TrialShape], first_number: int) -> list[Trial]:
     trials = []
-    for number, trial in enumerate(row.trials or [row]):
+    for number, trial in enumerate(shown, first_number):
         scores = {n: s for n, s in trial.scores.items() if s.score is not None or s.error}
         errors = {name: Failure("", each.error) for name, each in scores.items() if each.error}
         trials.append(
@@ -172,11 +208,14 @@ def _shown_row(position: int, row: RowShape) -> RowResult:
                 scorer_metadata={name: each.metadata for name, each in scores.items()},
             )
         )
-    return RowResult(position, row.id, row.digest, row.input, row.metadata, trials, row.expected)
+    return trials
 
 
 def _tallied(
-    run: Run, evals: list[tuple[EvalDefinition, list[RowResult]]], has_outputs: bool
+    run: Run,
+    evals: list[tuple[EvalDefinition, list[RowResult]]],
+    has_outputs: bool,
+    rechecks: dict[str, dict[int, list[Trial]]] | None = None,
 ) -> RunInMemory:
     records = []
     for definition, rows in evals:
@@ -187,5 +226,5 @@ def _tallied(
         records.append(EvalRecord(definition, totals))
     by_name = {definition.name: dict(enumerate(rows)) for definition, rows in evals}
     return RunInMemory(
-        scored_run(msgspec.structs.replace(run, evals=records)), by_name, has_outputs
+        scored_run(msgspec.structs.replace(run, evals=records)), by_name, has_outputs, rechecks
     )

@@ -99,8 +99,8 @@ class History:
         of_run = "eval_id IN (SELECT eval_id FROM evals WHERE run_id = ?)"
         with self.connection:
             execute("BEGIN IMMEDIATE")
-            execute(f"DELETE FROM eval_results WHERE {of_run}", [run_id])
-            execute(f"DELETE FROM unscored_trials WHERE {of_run}", [run_id])
+            for table in ("eval_results", "unscored_trials", "rechecks"):
+                execute(f"DELETE FROM {table} WHERE {of_run}", [run_id])
             execute("DELETE FROM evals WHERE run_id = ?", [run_id])
             execute("DELETE FROM runs WHERE run_id = ?", [run_id])
         lock_path(self.path, run_id).unlink(missing_ok=True)
@@ -150,7 +150,7 @@ class StoredRun:
         self.eval_ids: dict[str, int] = dict(connection.execute(query, [run.run_id]))
 
     def row_scores(self, eval_name: str) -> list[RowScores]:
-        found = self._select("position, row_id, digest, scores", eval_name)
+        found = self._select("position, row_id, digest, scores, status = 'error'", eval_name)
         return list(starmap(RowScores, found))
 
     def results(self, eval_name: str) -> Iterator[RowResult]:
@@ -159,6 +159,13 @@ class StoredRun:
     def result(self, eval_name: str, position: int) -> RowResult:
         found = self._select(RESULT_COLUMNS, eval_name, "AND position = ?", position)
         return result_from(found.fetchall()[0])
+
+    def rechecks(self, eval_name: str) -> dict[int, list[Trial]]:
+        query = "SELECT position, trial FROM rechecks WHERE eval_id = ? ORDER BY position, number"
+        found: dict[int, list[Trial]] = {}
+        for position, trial in self.connection.execute(query, [self.eval_ids.get(eval_name)]):
+            found.setdefault(position, []).append(msgspec.json.decode(trial, type=Trial))
+        return found
 
     def unscored(self, eval_name: str) -> list[RowResult]:
         query = "SELECT result FROM unscored_trials WHERE eval_id = ?"

@@ -53,6 +53,15 @@ STEPS = [
         UNIQUE (eval_id, row_id, number)
     )
     """,
+    """
+    CREATE TABLE rechecks (
+        eval_id INTEGER NOT NULL REFERENCES evals (eval_id),
+        position INTEGER NOT NULL,
+        number INTEGER NOT NULL,
+        trial TEXT NOT NULL,
+        UNIQUE (eval_id, position, number)
+    )
+    """,
 ]
 
 

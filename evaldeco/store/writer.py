@@ -10,7 +10,7 @@ import msgspec
 
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.records.credentials import Credentials
-from evaldeco.records.rows import RowResult
+from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import Run, Totals
 from evaldeco.store.database import BUSY_SECONDS, create, explained
 from evaldeco.store.liveness import alive
@@ -36,6 +36,7 @@ _RESULTS = _Table(
     ),
 )
 _UNSCORED = _Table("unscored_trials", ("eval_id", "row_id", "number", "result"))
+_RECHECKS = _Table("rechecks", ("eval_id", "position", "number", "trial"))
 
 
 class Batch(NamedTuple):
@@ -45,6 +46,8 @@ class Batch(NamedTuple):
     rows: dict[str, list[GradedRow]]
     unscored: Sequence[tuple[str, RowResult]]
     """These trials, each with its eval's name, have an output whose scorers are still busy."""
+    rechecks: Sequence[tuple[str, int, Trial]]
+    """Each has its eval's name and its row's position."""
 
 
 class RunWriter:
@@ -62,6 +65,7 @@ class RunWriter:
         for name, rows in batch.rows.items():
             await self._replace(_RESULTS, self._result_values(name, rows))
         await self._replace(_UNSCORED, self._unscored_values(batch.unscored))
+        await self._replace(_RECHECKS, self._recheck_values(batch.rechecks))
         if batch.run.status == "complete" and not batch.run.load_errors:
             await self._execute(
                 "DELETE FROM unscored_trials"
@@ -135,6 +139,13 @@ class RunWriter:
             value
             for name, row in unscored
             for value in (self._eval_ids[name], row.id, row.trials[0].number, _json(row))
+        ]
+
+    def _recheck_values(self, rechecks: Sequence[tuple[str, int, Trial]]) -> list[Any]:
+        return [
+            value
+            for name, position, trial in rechecks
+            for value in (self._eval_ids[name], position, trial.number, _json(trial))
         ]
 
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from evaldeco.analysis.compare import EvalChange, compare_runs
-from evaldeco.analysis.grading import has_error
 from evaldeco.analysis.row_index import RowIndex, index_rows
 from evaldeco.dsl.options import Gate
 from evaldeco.records.runs import EvalRecord
@@ -69,7 +68,7 @@ class _Report:
 
     def _index(self, record: EvalRecord, change: EvalChange | None) -> RowIndex:
         facts = (
-            (row.position, scores_json(row), has_error(row), 0)
+            (row.position, scores_json(row), row.has_error, 0)
             for row in self._data.results(record.name)
         )
         return RowIndex(index_rows(record.definition.scorers, facts), change)

@@ -51,7 +51,7 @@ def test_summaries_display_compare_and_fill_a_frame():
     assert pandas.DataFrame(after.records())["scores.exact_match"].mean() == 0.5
     for diff in (compare(before, after), compare("v")):
         assert diff.has_regression and diff.evals[0].scorers["exact_match"].broke == 6
-        assert repr(diff).startswith("t / exact_match: 1.000 -> 0.500, regressed")
+        assert "t / exact_match: 1.000 -> 0.500, regressed" in repr(diff)
 
 
 def test_results_hold_the_users_own_types():

@@ -60,7 +60,7 @@ def test_every_kind_of_ref_finds_its_run(project, run):
 def test_added_removed_and_edited_rows_are_counted_apart(project, run):
     run("--note", "v", rows=rows("aa", "bb", "cc"))
     run(rows=rows("aa", "bx", "hx", "iy"))
-    [change] = project.json("diff", "v")["evals"]
+    [change] = project.json("diff", "v", "--allow-missing")["evals"]
     assert change["rows"] == {"paired": 1, "added": 2, "removed": 1, "edited": 1}
     assert (change["delta"], change["changed"]) == (0, ["dataset"])
 
@@ -91,8 +91,8 @@ def test_no_row_in_common_compares_whole_means_and_says_so(project, run):
     ("change", "reason"),
     [
         ({"answers": {"a": "unscorable"}}, "failed on 1 of the rows"),
-        ({"name": "renamed"}, "in common"),
-        ({"scorer": "renamed"}, "in common"),
+        ({"name": "renamed"}, "eval app is gone"),
+        ({"scorer": "renamed"}, "scorer right of app is gone"),
     ],
 )
 def test_there_is_no_verdict_without_grounds_for_one(project, run, change, reason):
@@ -133,8 +133,8 @@ def test_a_changed_scorer_points_to_rescore(project, run):
     run("--note", "v")
     write_eval(project, APP.replace("output == expected", "output.lower() == expected"))
     run()
-    assert project.json("diff", "v")["evals"][0]["changed"] == ["scorers"]
-    assert "evaldeco rescore" in project.cli("diff", "v", "--format", "markdown").stdout
+    assert project.json("diff", "v", exit=2)["evals"][0]["changed"] == ["scorers"]
+    assert "evaldeco rescore" in project.cli("diff", "v", "--format", "markdown", exit=2).stdout
 
 
 def test_against_runs_and_gates_in_one_command(project):
@@ -147,7 +147,7 @@ def test_against_runs_and_gates_in_one_command(project):
     assert project.json("run", "--against", "v", "--json", env={"X": "x"}, exit=1)["diff"][
         "has_regression"
     ]
-    project.cli("run", "--against", "v", "--gate", "noise", env={"X": "x"})
+    project.cli("run", "--against", "v", "--gate", "noise", env={"X": "x"}, exit=2)
     assert "vs v" in project.cli("run", env={"X": "x"}).stdout
 
 
@@ -240,7 +240,7 @@ def test_a_run_that_only_crashed_is_no_baseline_and_a_partial_one_says_so(projec
         assert "cannot be a baseline" in project.cli(*command, exit=2).stderr
     run("--limit", "1")
     assert "is partial" in project.cli("export", "--format", "baseline", "-o", "b.json").stderr
-    assert "is partial" in project.cli("run", "--against", "b.json").stdout
+    assert "is partial" in project.cli("run", "--against", "b.json", exit=2).stdout
 
 
 def test_the_commands_that_a_report_suggests_keep_its_verdict(project, run):
@@ -250,8 +250,8 @@ def test_the_commands_that_a_report_suggests_keep_its_verdict(project, run):
 
     run("--note", "v 1")
     write_eval(project, APP.replace("output == expected", "0.9 * (output == expected)"))
-    report = project.cli("run", "--against", "v 1", "--gate", "noise").stdout
-    follow(report, "diff")
+    report = project.cli("run", "--against", "v 1", "--gate", "noise", exit=2).stdout
+    follow(report, "diff", exit=2)
     follow(report, "rescore")
     assert "changed." not in project.cli("run", "--against", "v 1").stdout
 
@@ -277,7 +277,7 @@ def test_a_scorer_that_now_skips_every_row_gives_no_verdict(project):
     )
     project.cli("run", "--note", "v")
     project.cli("run", env={"SILENT": "3"})
-    assert "now skips 3 rows" in project.cli("diff", "v", "--format", "table").stdout
+    assert "now skips 3 rows" in project.cli("diff", "v", "--format", "table", exit=2).stdout
     project.cli("run", env={"SILENT": "4"})
     diff = project.json("diff", "v", exit=2)
     assert diff["evals"][0]["scorers"]["polite"]["newly_skipped"] == 4
@@ -302,8 +302,8 @@ def test_a_run_of_only_the_failed_rows_cannot_pass_the_gate(project, run):
 def test_the_noise_gate_says_when_it_had_too_few_rows_to_fail(project, run):
     run("--note", "v")
     run(answers={"a": "", "b": ""})
-    report = project.cli("diff", "v", "--gate", "noise", "--format", "table").stdout
-    assert "Rows broke, but there are too few to tell" in report
+    report = project.cli("diff", "v", "--gate", "noise", "--format", "table", exit=2).stdout
+    assert "too few rows to fail at all" in report
 
 
 def test_an_improvement_with_many_small_falls_is_not_called_too_few_rows(project):

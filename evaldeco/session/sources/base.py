@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
@@ -13,6 +13,8 @@ from evaldeco.execute.trial import Job
 from evaldeco.records.runs import Run
 
 Rows = Generator[LiveRow, None, None]
+Round = tuple[Plan, list[Job]]
+"""Further trials of some of an eval's rows."""
 
 
 def waiting_on(loop: asyncio.AbstractEventLoop) -> Wait:
@@ -41,6 +43,10 @@ class JobSource(ABC):
 
     def hear(self, plan: Plan, rows: Sequence[GradedRow]) -> None:  # noqa: B027
         """Hear of rows on the recorder's thread, each time that more of their trials end."""
+
+    def rechecks(self, run: Callable[[], Run]) -> Iterator[Round]:
+        """Ask for more trials, once all evals have ended. It resumes with each `job.trial` set."""
+        return iter(())
 
     @property
     def is_settled(self) -> bool:

@@ -1,0 +1,238 @@
+"""How one eval's rows and scorers moved between two runs, before any gate judges it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from math import fsum
+from typing import Literal
+
+from msgspec import Struct
+from xxhash import xxh3_64_hexdigest
+
+from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, scores_by
+from evaldeco.analysis.pairing import Pairing, pair_rows
+from evaldeco.analysis.significance import Pair, PairedTest, Verdict, paired_test, unpaired_test
+from evaldeco.records.fingerprints import fingerprints_differ
+from evaldeco.records.rows import RowScores, TrialScores
+from evaldeco.records.runs import EvalRecord
+from evaldeco.records.source import RunScores
+
+Standing = Literal["confirmed", "flaky", "in_doubt", "unexplained"]
+"""What rechecks made of a row's move. It is in doubt where the baseline has too few trials to
+tell, and unexplained where more rechecks would."""
+
+
+class RowChange(Struct, frozen=True, gc=False):
+    fall: float
+    """The sum of the scorers' falls: 0 unless the row broke, and then below 0."""
+    rise: float
+    before: RowScores
+    after: RowScores
+    moves: Mapping[str, Pair]
+    """The trial scores in both runs, for each scorer that moved."""
+    scorer: str
+    """The scorer that shows the move best."""
+    standing: Standing | None = None
+    """None unless the run was rechecked against this baseline."""
+    rechecks: Sequence[TrialScores] = ()
+
+    @property
+    def evidence(self) -> Pair:
+        """Return the scorer's scores in the baseline, and in the run with its rechecks."""
+        before, after = self.moves[self.scorer]
+        return before, (*after, *scores_by(self.scorer, self.rechecks))
+
+
+@dataclass(frozen=True)
+class ScorerChange:
+    before: float | None
+    after: float | None
+    test: PairedTest
+    broke: int = 0
+    fixed: int = 0
+    lost: int = 0
+    """Paired rows on which the scorer itself failed, in either run."""
+    newly_skipped: int = 0
+    """Paired rows that it scored before, and now skips with `assume`."""
+    code_changed: bool = False
+    mean_verdict: Verdict = "unchanged"
+    """What the test of the mean says alone."""
+    verdict: Verdict = "unchanged"
+    regressed: bool = False
+    """Whether it fails the comparison's gate."""
+    detectable_drop: float | None = None
+    could_fail: bool = True
+    """Whether it has rows enough for the test of the mean to fail it."""
+    confirmed_broke: int = 0
+    confirmed_fixed: int = 0
+    unexplained: int = 0
+    """Rows that fell, and on which the rechecks ended too soon to tell."""
+
+    @property
+    def delta(self) -> float | None:
+        return self.test.delta
+
+
+@dataclass(frozen=True)
+class EvalChange:
+    before: EvalRecord
+    after: EvalRecord
+    pairing: Pairing
+    scorers: dict[str, ScorerChange]
+    rows: list[RowChange]
+    """Those whose scores moved: the worst fall first, and the greatest rise last."""
+    changed: list[str]
+    crashed: int
+    """Paired rows that had an error and no score above 0 in the earlier run."""
+    varying_rows: int
+    """Paired rows whose trials, taken from both runs, do not all agree."""
+    spread: float
+    """The most that two trials of one row disagree within a run."""
+
+    @property
+    def name(self) -> str:
+        same = self.before.name == self.after.name
+        return self.after.name if same else f"{self.before.name} -> {self.after.name}"
+
+    @property
+    def delta(self) -> float | None:
+        return mean(scorer.delta for scorer in self.scorers.values())
+
+    @property
+    def broken_rows(self) -> list[RowChange]:
+        return [row for row in self.rows if row.fall]
+
+    @property
+    def scorers_added(self) -> list[str]:
+        return [name for name in self.after.totals.stats if name not in self.scorers]
+
+    @property
+    def scorers_removed(self) -> list[str]:
+        return [name for name in self.before.totals.stats if name not in self.scorers]
+
+    @property
+    def moves_digest(self) -> str:
+        """Return a hash of what moved, which is the same for a run and for its baseline file."""
+        moves = sorted(f"{row.after.id} {row.fall:.9f} {row.rise:.9f}" for row in self.rows)
+        return xxh3_64_hexdigest(repr([self.before.definition.trials, moves]).encode())
+
+
+def compare_evals(before: RunScores, after: RunScores, old_name: str, new_name: str) -> EvalChange:
+    old, new = before.run.eval_named(old_name), after.run.eval_named(new_name)
+    pairing = pair_rows(before.row_scores(old_name), after.row_scores(new_name))
+    old_code = {scorer.name: scorer.fingerprint for scorer in old.definition.scorers}
+    new_code = {scorer.name: scorer.fingerprint for scorer in new.definition.scorers}
+    moves = _Moves(pairing, [name for name in new_code if name in old_code])
+    scorers = {
+        name: replace(
+            moves.of_scorer(name) if pairing.pairs else _compare_means(old, new, name),
+            code_changed=fingerprints_differ(old_code[name], new_code[name]),
+        )
+        for name in moves.names
+    }
+    whole = before.run.is_whole and after.run.is_whole
+    differs = {
+        "task": fingerprints_differ(
+            old.definition.task_fingerprint, new.definition.task_fingerprint
+        ),
+        "dataset": pairing.edited or (whole and (pairing.added or pairing.removed)),
+        "scorers": old_code.keys() != new_code.keys()
+        or any(scorer.code_changed for scorer in scorers.values()),
+    }
+    changed = [part for part in differs if differs[part]]
+    return EvalChange(
+        old, new, pairing, scorers, moves.rows, changed, moves.crashed, moves.varying, moves.spread
+    )
+
+
+def paired_scores(scorer: str, old: Sequence[TrialScores], new: Sequence[TrialScores]) -> Pair:
+    """Return one row's trial scores in two runs. A side is empty where the scorer gave none."""
+    return tuple(scores_by(scorer, old)), tuple(scores_by(scorer, new))
+
+
+def movement(pair: Pair) -> float:
+    """Return how far a row's mean rose."""
+    move = fsum(pair[1]) / len(pair[1]) - fsum(pair[0]) / len(pair[0])
+    return move if abs(move) > ROUNDING else 0.0
+
+
+def spread_of(trials: Sequence[TrialScores]) -> float:
+    """Return the most that two of these trials disagree on one scorer."""
+    if len(trials) < 2:
+        return 0.0
+    columns = (scores_by(name, trials) for name in {name for trial in trials for name in trial})
+    return max((max(scores) - min(scores) for scores in columns if scores), default=0.0)
+
+
+class _Moves:
+    """One pass over the paired rows. Rows with the same scores are worked out once."""
+
+    def __init__(self, pairing: Pairing, names: Sequence[str]) -> None:
+        self.names = names
+        self.rows: list[RowChange] = []
+        self.crashed = self.varying = 0
+        self.spread = 0.0
+        self._pairs: dict[str, Counter[Pair]] = {name: Counter() for name in names}
+        self._lost: Counter[str] = Counter()
+        self._skipped: Counter[str] = Counter()
+        alike = defaultdict(list)
+        for pair in pairing.pairs:
+            old, new = pair
+            alike[old.scores, new.scores, old.has_error, new.has_error].append(pair)
+        for group in alike.values():
+            self._add(group)
+        self.rows.sort(key=lambda row: (row.fall, row.rise, row.after.position))
+
+    def _add(self, group: list[tuple[RowScores, RowScores]]) -> None:
+        before, after = group[0]
+        old, new = decode_scores(before.scores), decode_scores(after.scores)
+        moves, sizes = {}, {}
+        for name in self.names:
+            scores = paired_scores(name, old, new)
+            if len(scores[0]) < len(old) or len(scores[1]) < len(new):
+                if lost_by(name, old + new):
+                    self._lost[name] += len(group)
+                if scores[0] and not scores[1] and not lost_by(name, new):
+                    self._skipped[name] += len(group)
+            if all(scores):
+                self._pairs[name][scores] += len(group)
+                if size := movement(scores):
+                    moves[name], sizes[name] = scores, size
+        if moves:
+            fall = fsum([size for size in sizes.values() if size < 0])
+            rise = fsum([size for size in sizes.values() if size > 0])
+            scorer = (min if fall else max)(sizes, key=sizes.__getitem__)
+            self.rows += [RowChange(fall, rise, *pair, moves, scorer) for pair in group]
+        spreads = spread_of(old), spread_of(new)
+        if moves or max(spreads) > ROUNDING:
+            self.varying += len(group)
+        for side, spread in zip(group[0], spreads, strict=True):
+            if not side.has_error:
+                self.spread = max(self.spread, spread)
+        if before.has_error and not any(score for trial in old for score in trial.values()):
+            self.crashed += len(group)
+
+    def of_scorer(self, name: str) -> ScorerChange:
+        pairs = self._pairs[name]
+        rows = pairs.total()
+        before, after = (
+            fsum(count * fsum(pair[side]) / len(pair[side]) for pair, count in pairs.items()) / rows
+            if rows
+            else None
+            for side in (0, 1)
+        )
+        moves = [(movement(pair), count) for pair, count in pairs.items()]
+        broke = sum(count for move, count in moves if move < 0)
+        fixed = sum(count for move, count in moves if move > 0)
+        test = paired_test(pairs)
+        return ScorerChange(
+            before, after, test, broke, fixed, self._lost[name], self._skipped[name]
+        )
+
+
+def _compare_means(old: EvalRecord, new: EvalRecord, name: str) -> ScorerChange:
+    before, after = old.totals.stats[name], new.totals.stats[name]
+    test = unpaired_test(before, after)
+    lost = before.errors + after.errors
+    skipped = before.scored if new.totals.total_tests and not (after.scored or lost) else 0
+    return ScorerChange(before.mean, after.mean, test, lost=lost, newly_skipped=skipped)

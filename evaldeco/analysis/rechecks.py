@@ -1,0 +1,253 @@
+"""Tell the rows that broke from those that are flaky, and say which need another call.
+
+docs/statistics.md gives the argument for each bound.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from msgspec import structs
+
+from evaldeco.analysis.changes import EvalChange, RowChange, Standing, movement, spread_of
+from evaldeco.analysis.grading import ROUNDING, decode_scores, scores_by
+from evaldeco.analysis.row_evidence import CHECKPOINTS, MOST_TRIALS, Fall
+from evaldeco.records.rows import Trial, TrialScores
+
+# Of the 5% of false alarms, the means get 4% and one row alone 0.6%. Two rows or more are
+# confirmed by Benjamini and Hochberg's rule, which by chance finds so many in under 0.4% of runs.
+MEAN_ALPHA = 0.04
+LONE_ROW_ALPHA = 0.006
+FALSE_DISCOVERY_RATE = 0.04
+
+STEADY_REPEATS = 10
+"""An app shows no noise once its moves have repeated so many times in all."""
+DOUBTFUL_TRIALS = 3
+"""A row that no recheck could confirm gets so many new trials, to see whether it is flaky."""
+FEW_ROWS = 10
+"""So many rows are rechecked just to name them, where they cannot change the verdict."""
+MOST_LOST = 5
+"""A row is given up on once so many of its rechecks have failed to give a score."""
+
+Rechecks = Mapping[int, Sequence[Trial]]
+"""One eval's further trials, by the position of their row."""
+
+_GRAVITY: dict[Standing, int] = {"confirmed": 0, "unexplained": 1, "in_doubt": 2, "flaky": 3}
+
+
+class Wanted(NamedTuple):
+    """A row that needs so many more trials."""
+
+    eval: str
+    position: int
+    trials: int
+
+
+@dataclass(slots=True)
+class _Move:
+    """One row's move on one scorer."""
+
+    change: EvalChange
+    row: RowChange
+    scorer: str
+    fell: bool
+    evidence: Fall
+    lost: int
+    standing: Standing = "flaky"
+    rests_on_steadiness: bool = False
+
+    @property
+    def row_key(self) -> tuple[str, int]:
+        return self.change.after.name, self.row.after.position
+
+    @property
+    def scorer_key(self) -> tuple[str, str]:
+        return self.change.after.name, self.scorer
+
+    def p_value(self, *, at_best: bool = False) -> float:
+        """A row's share of the false alarms is split among its scorers."""
+        p_value = self.evidence.best_p_value if at_best else self.evidence.p_value
+        return p_value * len(self.change.scorers)
+
+
+def weigh_rechecks(
+    changes: Sequence[EvalChange], rechecks: Mapping[str, Rechecks]
+) -> tuple[list[EvalChange], list[Wanted]]:
+    """Return the changes with each row's standing, and the trials to run next, worst row first.
+
+    The scorers must already have the verdict of the test of their mean.
+    """
+    moves, noise = [], max((change.spread for change in changes), default=0.0)
+    for change in changes:
+        for row in change.rows:
+            trials = rechecks.get(change.after.name, {}).get(row.after.position, ())
+            moves += _moves_of(change, row, trials)
+            if trials:
+                noise = max(noise, _noise_in(row, trials))
+    suspects = [move for move in moves if not move.evidence.is_explained]
+    _set_standings(suspects, noise, sum(change.varying_rows for change in changes))
+    weights = _Weights(suspects)
+    weighed = [_weighed(change, moves, weights, rechecks) for change in changes]
+    return weighed, _next_round(suspects, weighed, weights)
+
+
+def default_cap(trials: int) -> int:
+    """Return the most rechecks that a run of so many trials makes, unless it is told."""
+    return max(trials, 100)
+
+
+def next_trials(wanted: Sequence[Wanted], made: int, cap: int) -> list[Wanted]:
+    """Cut a round to the cap. It starts small, since a few rechecks may make the rest needless."""
+    allowed, left = [], cap - made
+    for each in wanted[: max(FEW_ROWS, made)]:
+        if left > 0:
+            allowed.append(each._replace(trials=min(each.trials, left)))
+            left -= each.trials
+    return allowed
+
+
+def _counted_scores(row: RowChange, trials: Sequence[Trial]) -> list[TrialScores]:
+    """A crash confirms only a row that crashed in the run too, or an outage would confirm any."""
+    return [trial.scores for trial in trials if row.after.has_error or not trial.error]
+
+
+def _moves_of(change: EvalChange, row: RowChange, trials: Sequence[Trial]) -> list[_Move]:
+    moves, again = [], _counted_scores(row, trials)
+    for scorer, (before, after) in row.moves.items():
+        scores = scores_by(scorer, again)
+        evidence = Fall(before, (*after, *scores), len(after))
+        if not (fell := movement((before, after)) < 0):
+            old, new = (tuple(1 - score for score in side) for side in evidence[:2])
+            evidence = Fall(old, new, len(after))
+        moves.append(_Move(change, row, scorer, fell, evidence, len(trials) - len(scores)))
+    return moves
+
+
+def _noise_in(row: RowChange, trials: Sequence[Trial]) -> float:
+    """Errors are not noise: one 503 must not put every other row in doubt."""
+    own = [] if row.after.has_error else decode_scores(row.after.scores)
+    return spread_of([*own, *(trial.scores for trial in trials if not trial.error)])
+
+
+def _set_standings(suspects: Sequence[_Move], noise: float, varying_rows: int) -> None:
+    clear = [move for move in suspects if move.evidence.gap > 2 * noise + ROUNDING]
+    repeats = sum({move.row_key: len(move.evidence.after) - 1 for move in clear}.values())
+    for move in clear:
+        move.rests_on_steadiness = True
+    for fell in (True, False):
+        moves = [move for move in suspects if move.fell == fell]
+        confirming, within_reach = _p_limits(moves, varying_rows)
+        for move in moves:
+            evidence = move.evidence
+            if move.p_value() <= confirming:
+                move.standing, move.rests_on_steadiness = "confirmed", False
+            elif move.rests_on_steadiness:
+                has_repeated = repeats >= STEADY_REPEATS and len(evidence.after) > 1
+                move.standing = "confirmed" if has_repeated else "unexplained"
+            elif len(evidence.after) < MOST_TRIALS and move.p_value(at_best=True) <= within_reach:
+                move.standing = "unexplained"
+            else:
+                move.standing = "flaky" if evidence.usual_trials else "in_doubt"
+
+
+def _p_limits(moves: Sequence[_Move], varying_rows: int) -> tuple[float, float]:
+    """Return the p-value that confirms a move now, and the one that would confirm one more row."""
+
+    def limit(rows: int) -> float:
+        share = FALSE_DISCOVERY_RATE * rows if rows > 1 else LONE_ROW_ALPHA
+        return share / max(varying_rows, 1)
+
+    by_row: dict[tuple[str, int], float] = {}
+    for move in moves:
+        by_row[move.row_key] = min(move.p_value(), by_row.get(move.row_key, 1))
+    ranked = enumerate(sorted(by_row.values()), start=1)
+    confirmed = max((rank for rank, p_value in ranked if p_value <= limit(rank)), default=0)
+    return limit(confirmed), limit(min(confirmed + 2, len(by_row)))
+
+
+class _Weights:
+    """How far each scorer's rows moved in all, by their direction and standing."""
+
+    def __init__(self, suspects: Sequence[_Move]) -> None:
+        self._moves: dict[tuple[tuple[str, str], bool, Standing], list[_Move]] = {}
+        for move in suspects:
+            if move.fell or not move.row.before.has_error:  # A mended crash excuses no break.
+                self._moves.setdefault((move.scorer_key, move.fell, move.standing), []).append(move)
+
+    def moves(self, scorer: tuple[str, str], fell: bool, standing: Standing) -> list[_Move]:
+        return self._moves.get((scorer, fell, standing), [])
+
+    def net_fall(self, scorer: tuple[str, str], *rises: Standing) -> float:
+        """Return the confirmed falls, less the rises that have one of these standings."""
+        rose = [move for standing in rises for move in self.moves(scorer, False, standing)]
+        fell = self.moves(scorer, True, "confirmed")
+        return sum(m.evidence.depth for m in fell) - sum(m.evidence.depth for m in rose)
+
+
+def _weighed(
+    change: EvalChange, moves: Sequence[_Move], weights: _Weights, rechecks: Mapping[str, Rechecks]
+) -> EvalChange:
+    name, scorers = change.after.name, {}
+    for scorer_name, scorer in change.scorers.items():
+        key = name, scorer_name
+        rose = scorer.mean_verdict == "improved"
+        broke = not rose and weights.net_fall(key, "confirmed") > ROUNDING
+        scorers[scorer_name] = replace(
+            scorer,
+            confirmed_broke=len(weights.moves(key, True, "confirmed")),
+            confirmed_fixed=len(weights.moves(key, False, "confirmed")),
+            unexplained=0 if rose else len(weights.moves(key, True, "unexplained")),
+            verdict="regressed" if broke else scorer.verdict,
+            regressed=broke or scorer.regressed,
+        )
+    # A row speaks through its gravest fall or, where nothing fell, its surest rise.
+    own = (move for move in moves if move.change is change and move.fell == bool(move.row.fall))
+    gravest: dict[int, _Move] = {}
+    for move in sorted(own, key=lambda move: (_GRAVITY[move.standing], -move.evidence.depth)):
+        gravest.setdefault(move.row.after.position, move)
+    rows = [
+        structs.replace(
+            move.row,
+            standing=move.standing,
+            scorer=move.scorer,
+            rechecks=_counted_scores(move.row, rechecks.get(name, {}).get(position, ())),
+        )
+        for position, move in gravest.items()
+    ]
+    rows.sort(key=lambda row: (0, _GRAVITY[row.standing or "flaky"]) if row.fall else (1, row.rise))
+    return replace(change, scorers=scorers, rows=rows)
+
+
+def _next_round(
+    suspects: Sequence[_Move], changes: Sequence[EvalChange], weights: _Weights
+) -> list[Wanted]:
+    scorers = {(c.after.name, name): s for c in changes for name, s in c.scorers.items()}
+    needed: list[_Move] = []
+    for key, scorer in scorers.items():
+        if scorer.mean_verdict == "improved" or scorer.code_changed:
+            continue
+        broken = weights.moves(key, True, "confirmed")
+        rises = weights.moves(key, False, "unexplained")
+        is_sure = weights.net_fall(key, "confirmed", "unexplained") > ROUNDING
+        may_show_noise = rises and any(move.rests_on_steadiness for move in broken)
+        if scorer.mean_verdict == "regressed" or (is_sure and not may_show_noise):
+            needed = []
+            break
+        needed += weights.moves(key, True, "unexplained") + (rises if scorer.regressed else [])
+
+    unnamed = [move for move in suspects if move.fell and _would_learn_more(move)]
+    if len({move.row_key for move in unnamed}) <= FEW_ROWS:
+        needed += unnamed
+    trials: dict[tuple[str, int], int] = {}
+    for move in sorted(needed, key=lambda move: -move.evidence.depth):
+        done = len(move.evidence.after)
+        if move.lost < MOST_LOST:
+            more = next((size - done for size in CHECKPOINTS if size > done), 1)
+            trials[move.row_key] = max(more, trials.get(move.row_key, 0))
+    return [Wanted(*key, count) for key, count in trials.items()]
+
+
+def _would_learn_more(move: _Move) -> bool:
+    is_hasty = move.standing == "in_doubt" and len(move.evidence.after) < DOUBTFUL_TRIALS
+    has_one_ruler = not move.change.scorers[move.scorer].code_changed
+    return has_one_ruler and (is_hasty or move.standing == "unexplained")
