@@ -11,13 +11,14 @@ from typing import Any, Unpack
 from evaldeco.api.history import Side, baseline_for, gated_diff
 from evaldeco.api.summaries import EvalSummary
 from evaldeco.collect.collection import Collected
+from evaldeco.collect.green_threads import refuse_green_threads
 from evaldeco.collect.plan import plans_of
 from evaldeco.config import find_project
 from evaldeco.dsl.eval_case import define_case
 from evaldeco.dsl.options import EvalOptions
 from evaldeco.dsl.scorer import Scorers
 from evaldeco.errors import EvaldecoError
-from evaldeco.execute.loop import run_on_new_loop
+from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.provenance.git import git_state
 from evaldeco.records.identity import identify_paths_from
 from evaldeco.records.runs import Selection
@@ -55,10 +56,10 @@ def evaluate(
 
     with handling(interrupt, signal.SIGINT):
         if asyncio._get_running_loop() is None:
-            run_on_new_loop(session.run_to_end())
+            run_on_kept_loop(session.run_to_end())
         else:
             with ThreadPoolExecutor(1) as pool:
-                pool.submit(copy_context().run, run_on_new_loop, session.run_to_end()).result()
+                pool.submit(copy_context().run, run_on_kept_loop, session.run_to_end()).result()
     if session.interrupted:
         raise KeyboardInterrupt
     return _summary(session)
@@ -91,6 +92,7 @@ def _session(
     against: Side | None,
     options: EvalOptions,
 ) -> Session:
+    refuse_green_threads()
     case = define_case(task, name, data, scorers, options)
     project = find_project()
     identify_paths_from(project.root)

@@ -7,7 +7,7 @@ from typing import NoReturn
 from evaldeco.analysis.rechecks import default_cap
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.run_outcome import OutputOptions
-from evaldeco.execute.loop import run_on_new_loop
+from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.records.failures import load_error_from
 from evaldeco.records.runs import LoadError
 from evaldeco.reports.document import BLANK, Span, Table, line
@@ -19,7 +19,7 @@ from evaldeco.session.sources.base import waiting_on
 
 
 def dry_run(request: RunRequest, output: OutputOptions) -> NoReturn:
-    evals, errors = run_on_new_loop(_count(request))
+    evals, errors = run_on_kept_loop(_count(request))
     calls = sum(each["calls"] for each in evals)
     cap = None
     if request.against and request.gate == "auto":

@@ -15,7 +15,7 @@ from evaldeco.collect.settings import RULES
 from evaldeco.dsl.options import check_options
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.local import abandoned_calls
-from evaldeco.execute.loop import run_on_new_loop
+from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.records.rows import Failure
 from evaldeco.reports.progress import Reading, showing_progress
 from evaldeco.session.exit_guard import settle_exit
@@ -78,7 +78,7 @@ def run_and_report(
     with handling(interrupt, signal.SIGINT, signal.SIGTERM):
         display.enter_context(showing_progress(lambda: _reading(session), sys.stderr))
         try:
-            run_on_new_loop(session.run_to_end())
+            run_on_kept_loop(session.run_to_end())
         except EvaldecoError as error:
             sys.exit(end(error))
         sys.exit(end())

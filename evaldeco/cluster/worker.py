@@ -22,7 +22,7 @@ from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.feed import Feed
 from evaldeco.execute.local import LocalExecutor
-from evaldeco.execute.loop import run_on_new_loop
+from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job
 from evaldeco.provenance.reads import observing
@@ -116,7 +116,7 @@ def main() -> None:
     gc.freeze()
     coordinator.tell(m.Ready())
     with capturing():
-        run_on_new_loop(_run_evals(collected, root, coordinator))
+        run_on_kept_loop(_run_evals(collected, root, coordinator))
 
 
 def _collect(load: m.Load, root: Path) -> Collected:

@@ -24,7 +24,7 @@ _loops: dict[asyncio.AbstractEventLoop, threading.Lock] = {}
 """Each loop has a lock that its borrower holds. Only runs that overlap need a second loop."""
 
 
-def run_on_new_loop(main: Coroutine[Any, Any, T]) -> T:
+def run_on_kept_loop(main: Coroutine[Any, Any, T]) -> T:
     """Run the coroutine on this thread and return its result. User code cannot stop the loop."""
     with _borrowed_loop() as loop:
         task = loop.create_task(main)

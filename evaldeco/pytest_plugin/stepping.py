@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextvars import copy_context
 
 from evaldeco.collect.plan import Plan
-from evaldeco.execute.loop import run_on_new_loop
+from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.records.rows import Failure
 from evaldeco.records.runs import Run
 from evaldeco.session.requests import RunRequest
@@ -72,7 +72,7 @@ class Stepper:
 
     def _work(self) -> None:
         try:
-            run_on_new_loop(self.session.run_to_end(self._as_asked()))
+            run_on_kept_loop(self.session.run_to_end(self._as_asked()))
             self._ended.set_result(None)
         except BaseException as error:
             self.stopped_by = repr(error)

@@ -6,6 +6,7 @@ is replaced for as long as a verdict is owed.
 
 import os
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
@@ -18,6 +19,7 @@ _real_exit = os._exit
 _guarded_pids: list[int] = []
 """There is an entry for each open guard. A forked child has another id, and exits as it likes."""
 _verdict: int | None = None
+_exiting = threading.RLock()
 
 
 @contextmanager
@@ -52,6 +54,7 @@ def _guarded_exit(status: int) -> NoReturn:
         _real_exit(status)
     if _verdict is not None:
         _real_exit(_verdict)
+    _exiting.acquire()  # Never released, so that tasks which exit together leave one message.
     place = place_of(sys._getframe().f_back or sys._getframe())
     message = f"{place}: os._exit({status}) ended the process before the run had a result.\n"
     with suppress(OSError):

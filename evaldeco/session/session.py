@@ -18,6 +18,7 @@ from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.runs import Run, RunStatus
 from evaldeco.records.source import RunInMemory
 from evaldeco.session.app_reads import recording_reads
+from evaldeco.session.exit_guard import exit_guarded
 from evaldeco.session.ledger import EvalLedger
 from evaldeco.session.recorder import Recorder, now
 from evaldeco.session.requests import RunRequest
@@ -83,7 +84,7 @@ class Session:
             await asyncio.to_thread(self._recorder.start)
             if self.request.database:
                 counting.start()
-            with capturing():
+            with capturing(), exit_guarded():
                 await self._execute(order or self._as_collected())
         finally:
             counting.cancel()

@@ -148,7 +148,7 @@ def test_the_hosts_settings_are_back_after_runs_that_overlap(
 
 
 @forks
-def test_a_forked_child_has_the_signals_and_exit_codes_of_plain_python(project):
+def test_a_forked_child_has_the_settings_and_exit_codes_of_plain_python(project):
     write_eval(
         project,
         """
@@ -172,6 +172,10 @@ def test_a_forked_child_has_the_signals_and_exit_codes_of_plain_python(project):
             with fork.Pool(1) as workers:
                 return workers.map(signal.getsignal, [signal.SIGINT, signal.SIGTERM])
 
+        def switch_interval():
+            with fork.Pool(1) as workers:
+                return workers.apply(sys.getswitchinterval)
+
         def exit_with_0():
             return os.waitpid(os.fork() or os._exit(0), 0)[1]
 
@@ -179,6 +183,7 @@ def test_a_forked_child_has_the_signals_and_exit_codes_of_plain_python(project):
             ("pool", 1),
             *[("terminate_at_once", -signal.SIGTERM)] * 5,
             ("handlers", [signal.default_int_handler, signal.SIG_DFL]),
+            ("switch_interval", sys.getswitchinterval()),
             ("exit_with_0", 0),
         ]
 
@@ -222,6 +227,11 @@ def test_os_exit_never_passes_for_a_verdict(project):
     assert "os._exit" not in run("exit handler", 0, exit=1)
 
 
+def test_os_exit_does_not_pass_a_program_that_calls_evaluate(project):
+    program = 'evaluate("e", task=lambda n: os._exit(256), data=numbers(1), scorers=exact_match)'
+    assert "os._exit(256) ended the process" in python(project, program, exit=2).stderr
+
+
 GREEN = """
 def patch():
     from gevent import monkey
@@ -249,6 +259,15 @@ def test_gevents_patching_in_a_task_is_that_rows_error(project):
     [record] = project.json("run", "--json", env={"LATE": "1"}, exit=1)["evals"]
     assert (record["total_tests"], record["errors"]) == (3, 1)
     assert "cannot be monkey-patched in a run" in record["error_groups"][0]["error"]
+
+
+def test_evaluate_refuses_a_process_that_gevent_has_patched(project):
+    program = """
+        from gevent import monkey
+        monkey.patch_all(ssl=False)
+        evaluate("e", task=int, data=numbers(1), scorers=exact_match)
+        """
+    assert "gevent has monkey-patched this process" in python(project, program, exit=1).stderr
 
 
 def test_the_commands_raise_no_warning(project):
