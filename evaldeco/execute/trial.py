@@ -5,8 +5,8 @@ yet any thread or the event loop can carry it on, also when one of its calls nev
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Generator, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Generator, Sequence
+from inspect import iscoroutinefunction
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -19,6 +19,7 @@ from evaldeco.dsl.scope import TrialScope
 from evaldeco.dsl.scorer import ScorerError, Skipped
 from evaldeco.dsl.trace import Trace, settled_trace
 from evaldeco.errors import EvaldecoError
+from evaldeco.execute.finishing import finisher_for
 from evaldeco.execute.retrying import Pacer, TakeTurn, retry_delay
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trace_record import record_trace, resume_trace
@@ -91,7 +92,7 @@ class TrialRunner:
                 value, error, _ = yield Call(
                     scorer.function, (), keywords, scorer.is_async, timeout
                 )
-                if type(value) not in IMMUTABLE and _finisher(value.__class__) is awaited:
+                if type(value) not in IMMUTABLE and finisher_for(value.__class__) is awaited:
                     value, error, _ = yield Call(awaited, (value,), {}, True, timeout)
                 if error is None:
                     _record_score(trial, scorer, value)
@@ -128,8 +129,8 @@ class TrialRunner:
             output, error, seconds = yield Call(
                 task.function, args, keywords, task.is_async, timeout
             )
-            while type(output) is not str and (finish := _finisher(output.__class__)):
-                is_async = finish is not _joined
+            while type(output) is not str and (finish := finisher_for(output.__class__)):
+                is_async = iscoroutinefunction(finish)
                 output, error, more = yield Call(finish, (output,), {}, is_async, timeout)
                 seconds += more
             if error is None or attempt > self._retries:
@@ -206,22 +207,3 @@ def _load_prices() -> Generator[Call, CallResult, None]:
 
 def _sleep(seconds: float) -> Call:
     return Call(asyncio.sleep, (seconds,), {}, True, None)
-
-
-@cache
-def _finisher(kind: type) -> Callable[[Any], Any] | None:
-    """Return the function that resolves an awaitable or a stream, or None for a plain value."""
-    if issubclass(kind, Awaitable):
-        return awaited
-    if issubclass(kind, AsyncIterator):
-        return _joined_async
-    return _joined if issubclass(kind, Iterator) else None
-
-
-def _joined(chunks: Iterator[Any]) -> Any:
-    items = list(chunks)
-    return "".join(items) if all(isinstance(item, str) for item in items) else items
-
-
-async def _joined_async(chunks: AsyncIterator[Any]) -> Any:
-    return _joined(iter([chunk async for chunk in chunks]))

@@ -21,7 +21,7 @@ from evaldeco.provenance.modules import is_users_class
 from evaldeco.provenance.reach import Reach
 from evaldeco.records.copying import IMMUTABLE
 from evaldeco.records.credentials import Credentials
-from evaldeco.records.fingerprints import with_method
+from evaldeco.records.fingerprints import labelled
 from evaldeco.records.identity import canonical
 from evaldeco.records.redaction import is_secret_name
 from evaldeco.records.values import TEXT_FORMS, fields_of, is_plain
@@ -37,7 +37,8 @@ def fingerprint(*parts: Any) -> str:
     reach = Reach(parts)
     constants = _Constants(reach)
     loaded = sorted({constants.named(name, value) for name, value in reach.globals} - {""})
-    return with_method(_hash([sorted(reach.code_hashes), loaded, constants.hash(parts)]))
+    digest = _hash([sorted(reach.code_hashes), loaded, constants.hash(parts)])
+    return labelled(digest, reach.revisions)
 
 
 def snapshot(value: Any) -> str:

@@ -27,6 +27,8 @@ class Reach:
         self.code_hashes: set[str] = set()
         self.globals: list[tuple[str, Any]] = []
         """These are the module-level names that the code reads, with their values."""
+        self.revisions: set[str] = set()
+        """These name each revised built-in scorer that the code uses, as in "numeric.2"."""
         self.assignments = Assignments()
         self._seen: dict[tuple[Any, ...], Any] = {}
         self._waiting: deque[tuple[Any, ...]] = deque()
@@ -76,6 +78,8 @@ class Reach:
                 self._value(each)
 
     def _function(self, function: FunctionType) -> None:
+        if revision := vars(function).get("__evaldeco_revision__"):
+            self.revisions.add(revision)
         source, nodes = self._definition_of(function)
         namespace = function.__globals__
         for own in nodes[:1]:

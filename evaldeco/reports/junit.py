@@ -1,9 +1,9 @@
-"""A run as JUnit XML, with a test for each row."""
+"""Write a run as JUnit XML, with a test for each row."""
 
 from collections.abc import Iterator
 from html import escape
 
-from evaldeco.analysis.grading import grade_row, misses_min_score, passes
+from evaldeco.analysis.grading import grade_row, has_error, misses_min_score, passes
 from evaldeco.records.rows import RowResult
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.records.source import RunData
@@ -15,26 +15,38 @@ _TEXT_LENGTH = 4000
 
 
 def junit_lines(data: RunData) -> Iterator[bytes]:
-    """A test for each row, and one for each other reason that the run did not pass."""
+    """Yield a test for each row, and one for each other reason that the run did not pass."""
     run = data.run
     name = f"evaldeco {run.label}" + (f" (partial: {run.partial})" if run.partial else "")
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name={_quoted(name)}>\n'.encode()
     for record in run.evals:
         totals, has_floor = record.totals, record.definition.min_score is not None
         missed = misses_min_score(record)
-        yield _suite(
-            record.name, totals.total_tests + has_floor, totals.failed + missed, totals.errors
-        )
+        tests, failures = totals.total_tests + has_floor, totals.failed + missed
+        yield _suite(record.name, tests, failures, totals.errors, _count_skipped(data, record))
         yield from (_row_case(record, row) for row in data.results(record.name))
         if has_floor:
             message = f"scored {score_text(totals.score)}, under {record.definition.min_score}"
             yield _case(record.name, "min_score", 0, _problem("failure", message) if missed else "")
         yield b"</testsuite>\n"
     if problems := _run_problems(run):
-        yield _suite("evaldeco", len(problems), 0, len(problems))
+        yield _suite("evaldeco", len(problems), 0, len(problems), 0)
         yield from (_case("evaldeco", name, 0, problem) for name, problem in problems)
         yield b"</testsuite>\n"
     yield b"</testsuites>\n"
+
+
+def _count_skipped(data: RunData, record: EvalRecord) -> int:
+    """Count the rows that every scorer skipped. The count comes first, so it takes its own pass."""
+    totals = record.totals
+    if any(stats.scored == totals.total_tests for stats in totals.stats.values()):
+        return 0
+    return sum(_is_skipped(record, row) for row in data.results(record.name))
+
+
+def _is_skipped(record: EvalRecord, row: RowResult) -> bool:
+    is_scored = any(trial.scores for trial in row.trials)
+    return bool(record.definition.scorers) and not is_scored and not has_error(row)
 
 
 def _run_problems(run: Run) -> list[tuple[str, str]]:
@@ -63,11 +75,13 @@ def _row_case(record: EvalRecord, row: RowResult) -> bytes:
         values = {"input": row.input, "expected": row.expected, "output": row.trials[0].output}
         text = "\n".join(f"{key}: {value_text(value)}" for key, value in values.items() if value)
         body = _problem("failure", message, text)
+    elif _is_skipped(record, row):
+        body = _problem("skipped", "every scorer skipped this row")
     return _case(record.name, row.id, row.duration_ms, body)
 
 
-def _suite(name: str, tests: int, failures: int, errors: int) -> bytes:
-    counts = f'tests="{tests}" failures="{failures}" errors="{errors}"'
+def _suite(name: str, tests: int, failures: int, errors: int, skipped: int) -> bytes:
+    counts = f'tests="{tests}" failures="{failures}" errors="{errors}" skipped="{skipped}"'
     return f"<testsuite name={_quoted(name)} {counts}>\n".encode()
 
 

@@ -1,4 +1,4 @@
-"""A document as GitHub Markdown, for a pull request comment."""
+"""Write a document as GitHub Markdown, for a pull request comment."""
 
 import re
 from collections.abc import Iterable
@@ -13,7 +13,8 @@ MAX_LENGTH = 60_000
 _CUT = "The rest is left out. `evaldeco diff --format table --full` shows it all."
 _PUNCTUATION = re.compile(r"[\\`*\[\]<|~$&!]|(?<![^\W_])_|_(?![^\W_])|^[-+>=#]|(?<=^\d)[.)]")
 # A backslash does not stop GitHub from turning these into mentions, links and emoji.
-_LINKS = re.compile(r"@|#(?=\d)|:(?=//|[\w+-]+:)|(?<=www)\.")
+# An invisible word joiner after them does.
+_LINKS = re.compile(r"@|#(?=\d)|:(?=//|[\w+-]+:)|www(?=\.)|\bGH(?=-\d)", re.IGNORECASE)
 
 
 def markdown(blocks: Iterable[Block]) -> str:

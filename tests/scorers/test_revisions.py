@@ -4,6 +4,8 @@ import itertools
 import pytest
 
 from evaldeco import scorers
+from evaldeco.provenance.fingerprint import fingerprint
+from evaldeco.records.fingerprints import fingerprints_differ
 from evaldeco.scorers.revisions import REVISIONS
 
 CALL = {"name": "refund", "arguments": {"id": 1}}
@@ -71,3 +73,20 @@ def test_every_built_in_has_a_revision():
 def test_scores_change_only_with_the_revision(name):
     advice = "Its scores changed: raise its revision, add the digest, and say so in the changelog."
     assert DIGESTS[name][REVISIONS[name] - 1 :] == [digest_of(name)], advice
+
+
+def test_a_revision_is_part_of_the_fingerprint_of_whatever_uses_the_built_in(monkeypatch):
+    def fingerprints():
+        rank = scorers.mrr(3)
+        return [fingerprint(rank), fingerprint(lambda output, expected: rank(output[1:], expected))]
+
+    before = fingerprints()
+    assert before == fingerprints()
+    monkeypatch.setitem(REVISIONS, "mrr", REVISIONS["mrr"] + 1)
+    assert all(map(fingerprints_differ, before, fingerprints()))
+
+
+def test_only_a_revised_built_in_differs_from_its_fingerprint_in_the_first_release():
+    unlabelled = "0123456789abcdef"
+    assert fingerprints_differ(unlabelled, fingerprint(scorers.numeric))
+    assert not fingerprints_differ(unlabelled, fingerprint(scorers.exact_match))
