@@ -59,8 +59,9 @@ class Fall(NamedTuple):
         is_perfect = min(self.before) >= 1
         looks = (1, *CHECKPOINTS) if is_perfect else _OTHER_LOOKS
         sizes = {max(look, self.own_trials) for look in looks}
+        before = tuple(sorted(self.before))
         chances = [
-            _chance(self.before, self.after[:size], self.own_trials)
+            _chance(before, tuple(sorted(self.after[:size])), self.own_trials)
             for size in sizes
             if size <= len(self.after)
         ]
@@ -77,6 +78,7 @@ def _mean(scores: tuple[float, ...]) -> float:
     return fsum(scores) / len(scores)
 
 
+@lru_cache(maxsize=4096)
 def _unusually_low(before: tuple[float, ...]) -> float:
     """Return the highest score that lies two standard deviations under the baseline's mean."""
     mean = _mean(before)
@@ -84,6 +86,7 @@ def _unusually_low(before: tuple[float, ...]) -> float:
     return min(mean - 2 * deviation + ROUNDING, mean - ROUNDING)
 
 
+@lru_cache(maxsize=4096)
 def _chance(before: tuple[float, ...], after: tuple[float, ...], own_trials: int) -> float:
     """Return the chance of so deep a fall when the row's trials are dealt again.
 
@@ -92,11 +95,6 @@ def _chance(before: tuple[float, ...], after: tuple[float, ...], own_trials: int
     scores, first = before + after, len(before) + own_trials
     low, span = min(scores), max(scores) - min(scores)
     levels = [round((score - low) / span * _LEVELS) for score in scores]
-    old, new = sorted(levels[: len(before)]), sorted(levels[len(before) :])
+    old, new = tuple(levels[: len(before)]), tuple(levels[len(before) :])
     agreeing = sum(comb(count, first) for count in Counter(scores).values())
-    return _permutation_test(tuple(old), tuple(new)) / (1 - agreeing / comb(len(scores), first))
-
-
-@lru_cache(maxsize=4096)
-def _permutation_test(before: tuple[int, ...], after: tuple[int, ...]) -> float:
-    return chance_of_drop({(before, after): 1})
+    return chance_of_drop({(old, new): 1}) / (1 - agreeing / comb(len(scores), first))

@@ -197,6 +197,8 @@ def gate_text(comparison: "Comparison") -> str:
     if comparison.has_regression:
         return f"Regression: {_regression_text(comparison)}."
     text = f"No regression under the {comparison.gate} gate{_scope_text(comparison)}."
+    if broken := len(comparison.fallen_rows("confirmed")):
+        text += f" The rows that rose outweigh {counted(broken, 'row')} confirmed broken."
     if doubtful := len(comparison.fallen_rows("in_doubt")):
         return (
             f"{text} The baseline has too few trials to judge {counted(doubtful, 'row')} that fell."
