@@ -53,6 +53,8 @@ class TrialScope:
     task_calls: "CallCounter | None" = None
     judge_calls: "CallCounter | None" = None
     span_collector: "SpanCollector | None" = None
+    stored_entries = 0
+    """So many entries of the trace are in the trial's record already."""
     cache_hits = 0
     cache_keys: set[str] | None = None
     cached_functions: dict[str, bool] | None = None

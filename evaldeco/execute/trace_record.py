@@ -19,8 +19,11 @@ def record_trace(trial: Trial, scope: TrialScope) -> None:
     trial.cache_hits = scope.cache_hits
     if not scope.scoring:
         trial.replayed = scope.cache_hits > 0
-    if scope.trace:
-        trace = settled_trace(scope)
+    trace = settled_trace(scope)
+    entries = len(trace.logs) + len(trace.usage) + len(trace.judge_usage)
+    # Most scorers add nothing. A span, though, may have ended while they ran.
+    if entries != scope.stored_entries or trace.spans or trial.reused:
+        scope.stored_entries = entries
         # Entry by entry, so that a huge one becomes an excerpt and the trace keeps its shape.
         parts = {
             "logs": [Raw(dump(entry)) for entry in list(trace.logs)],

@@ -1,6 +1,7 @@
 """Capture model calls made through httpx or httpx2, which share an interface."""
 
 import functools
+import zlib
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
@@ -86,6 +87,8 @@ def watch(httpx: Any, patches: Patches) -> None:
         return response
 
     def decoded(encoding: str, content: bytes) -> Any:
+        if encoding == "gzip":  # This one is common, and may be read even if it was cut short.
+            return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(content)
         return httpx.Response(200, headers={"content-encoding": encoding}, content=content).content
 
     def watching(transport_for_url: Callable[..., Any]) -> Callable[..., Any]:

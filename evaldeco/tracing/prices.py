@@ -2,8 +2,12 @@
 
 import functools
 import re
+import time
 from contextlib import suppress
+from decimal import Decimal
 from typing import Any
+
+from msgspec import Struct
 
 from evaldeco.tracing.tokens import Tokens
 
@@ -13,8 +17,15 @@ _BEDROCK_NAME = re.compile(r"([a-z-]+\.)?[a-z]+(21)?\.[a-z].*")
 _HOSTED_ONLY = {"openai", "anthropic", "google", "x-ai", "aws"}
 """These vendors' models cannot be run at home, so a local server that has one is a proxy."""
 _OPEN_WEIGHTS = ("gpt-oss", "gemma")
-_PLAIN_COUNTS = {"prompt_tokens", "completion_tokens", "total_tokens", "cached_tokens"}
+_PLAIN_COUNTS = {
+    "service_tier",
+    "prompt_tokens",
+    "completion_tokens",
+    "total_tokens",
+    "cached_tokens",
+}
 _PLAIN_COUNTS |= {"input_tokens", "output_tokens", "inputTokens", "outputTokens", "totalTokens"}
+_COMMON_UNITS = {"input_tokens", "output_tokens", "cache_read_tokens"}
 _EXTRACTORS = {
     "prompt_tokens": ("openai", "chat"),
     "input_tokens_details": ("openai", "responses"),
@@ -23,6 +34,38 @@ _EXTRACTORS = {
     "promptTokenCount": ("google", "default"),
 }
 """A key that marks a vendor's counts, and the provider and API whose extractor reads them."""
+
+
+_Context = tuple[str | None, str | None]
+"""A call's service tier and speed, which select among a model's prices."""
+
+
+class _Listing(Struct, frozen=True, eq=False):
+    """The price list's entries for a provider and one of its models."""
+
+    provider: Any
+    model: Any
+
+    def cost_of(self, context: _Context, **units: int) -> Decimal:
+        given = {key: v for key, v in zip(("service_tier", "speed"), context, strict=True) if v}
+        usage = _library().Usage(**units)
+        total: Decimal = self.model.calc_price(
+            usage, self.provider, price_context=given
+        ).total_price
+        return total
+
+
+class _Rates(Struct, frozen=True):
+    """Dollars for a request and for each token. `cache_read` is added to the input's rate."""
+
+    request: Decimal
+    input: Decimal
+    output: Decimal
+    cache_read: Decimal
+
+    def cost_of(self, input: int, output: int, cache_read: int) -> Decimal:
+        tokens = input * self.input + output * self.output + cache_read * self.cache_read
+        return self.request + tokens
 
 
 def are_loaded() -> bool:
@@ -39,24 +82,39 @@ def price(model: str | None, tokens: Tokens | None, address: str | None) -> floa
     if not (model and _library()):
         return None
     listing = _listing(model, address)
-    if _is_self_hosted(model, address, listing[0].id if listing else None):
+    if _is_self_hosted(model, address, listing.provider.id if listing else None):
         return 0.0
     if not (listing and tokens):
         return None
-    provider, listed_model = listing
-    context = {
-        "service_tier": tokens.service_tier,
-        "speed": (tokens.vendor_counts or {}).get("speed"),
-    }
+    units = _units(tokens)
+    context = tokens.service_tier, (tokens.vendor_counts or {}).get("speed")
     try:
-        calculation = listed_model.calc_price(
-            _library().Usage(**_units(tokens)),
-            provider,
-            price_context={key: value for key, value in context.items() if value},
-        )
+        if units.keys() <= _COMMON_UNITS and tokens.cache_read <= tokens.input:
+            limit, minute = 2 ** tokens.input.bit_length(), int(time.time() // 60)
+            if rates := _rates(listing, context, limit, minute):
+                return float(rates.cost_of(tokens.input, tokens.output, tokens.cache_read))
+        return float(listing.cost_of(context, **units))
     except ValueError:  # The counts contradict each other.
         return None
-    return float(calculation.total_price)
+
+
+@functools.lru_cache(maxsize=1024)
+def _rates(listing: _Listing, context: _Context, limit: int, minute: int) -> _Rates | None:
+    """Return the rates for up to `limit` input tokens, or None if a dearer tier begins below that.
+
+    The list takes longer over one price than all the rest of capture, so it is asked for rates
+    once a minute, since some prices change with the time of day.
+    """
+    cost_of = functools.partial(listing.cost_of, context)
+    request, one_token = cost_of(), cost_of(input_tokens=1)
+    rates = _Rates(
+        request,
+        input=one_token - request,
+        output=cost_of(output_tokens=1) - request,
+        cache_read=cost_of(input_tokens=1, cache_read_tokens=1) - one_token,
+    )
+    at_limit = cost_of(input_tokens=limit, output_tokens=1, cache_read_tokens=1)
+    return rates if rates.cost_of(limit, 1, 1) == at_limit else None
 
 
 def _units(tokens: Tokens) -> dict[str, int]:
@@ -92,8 +150,8 @@ def _is_self_hosted(model: str, address: str | None, provider: str | None) -> bo
 
 
 @functools.lru_cache(maxsize=1024)
-def _listing(model: str, address: str | None) -> tuple[Any, Any] | None:
-    """Return the price list's entries for a call's provider and model. The search is slow."""
+def _listing(model: str, address: str | None) -> _Listing | None:
+    """Find a call's model in the price list. The search is slow."""
     name = model.removeprefix("models/")
     # "litellm" names no vendor: it reads both "gpt-4o" and "openai/gpt-4o".
     searches = [{"provider_id": "litellm"}, {"provider_id": "openai"}]
@@ -104,7 +162,7 @@ def _listing(model: str, address: str | None) -> tuple[Any, Any] | None:
     for search in searches:
         with suppress(LookupError, ValueError):
             found = _library().calc_price(_library().Usage(), name, **search)
-            return found.provider, found.model
+            return _Listing(found.provider, found.model)
     return None
 
 

@@ -1,9 +1,11 @@
 """Every way that a call's usage may be reported, against prices worked out from vendors' lists."""
 
+from contextlib import suppress
 from types import SimpleNamespace
 
 import pytest
 from genai_prices import Usage, calc_price
+from genai_prices.data_snapshot import get_snapshot
 
 from evaldeco import record_usage
 from evaldeco.tracing.prices import price
@@ -108,6 +110,17 @@ def test_a_response_is_priced_by_all_that_it_says(response, cost):
 )
 def test_the_address_says_who_bills(model, address, cost):
     assert price(model, Tokens(1000, 100), address) == pytest.approx(cost)
+
+
+@pytest.mark.parametrize("provider", ["openai", "anthropic", "google", "x-ai"])
+def test_remembered_rates_give_the_list_s_own_price_in_every_tier(provider):
+    [listed] = [each for each in get_snapshot().providers if each.id == provider]
+    for model in listed.models[::3]:
+        for count in (0, 1000, 199_000, 201_000, 900_000):
+            units = {"input_tokens": count, "output_tokens": 7, "cache_read_tokens": count // 3}
+            with suppress(LookupError):  # Its id is not one of the names that it answers to.
+                expected = list_price(model.id, provider, **units)
+                assert price(f"{provider}/{model.id}", Tokens(*units.values()), None) == expected
 
 
 def test_the_chunks_of_one_stream_are_one_call():
