@@ -13,7 +13,7 @@ from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, sc
 from evaldeco.analysis.pairing import Pairing, pair_rows
 from evaldeco.analysis.significance import Pair, PairedTest, Verdict, paired_test, unpaired_test
 from evaldeco.records.fingerprints import fingerprints_differ
-from evaldeco.records.rows import RowScores, TrialScores
+from evaldeco.records.rows import CHECKS, RowScores, TrialScores
 from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunScores
 
@@ -126,7 +126,9 @@ def compare_evals(before: RunScores, after: RunScores, old_name: str, new_name: 
     scorers = {
         name: replace(
             moves.of_scorer(name) if pairing.pairs else _compare_means(old, new, name),
-            code_changed=fingerprints_differ(old_code[name], new_code[name]),
+            code_changed=fingerprints_differ(old_code[name], new_code[name])
+            # Rows' checks have no fingerprint here: only a pair of rows shows that they are alike.
+            or (name == CHECKS and not pairing.pairs),
         )
         for name in moves.names
     }

@@ -7,6 +7,7 @@ from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
 from evaldeco.analysis.changes import EvalChange, ScorerChange
+from evaldeco.records.rows import CHECKS
 from evaldeco.records.runs import EvalDefinition, Run, Selection
 
 if TYPE_CHECKING:
@@ -46,7 +47,8 @@ def gaps(comparison: "Comparison") -> Iterator[Gap]:
         yield from (Gap(f"eval {name} is gone", _IF_MEANT) for name in comparison.gone)
         for change in comparison.evals:
             for name in change.scorers_removed:
-                yield Gap(f"scorer {name} of {change.name} is gone", _IF_MEANT)
+                if not (name == CHECKS and after.partial):  # A filter may leave out their rows.
+                    yield Gap(f"scorer {name} of {change.name} is gone", _IF_MEANT)
 
 
 def is_left_out(definition: EvalDefinition, selection: Selection) -> bool:

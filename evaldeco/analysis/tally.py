@@ -39,6 +39,11 @@ class Tally:
         self._models: Models = {}
         self._dataset_hash = 0
 
+    def add_scorer(self, scorer: ScorerInfo) -> None:
+        """Count one more scorer from now on. No row that was counted so far may have its score."""
+        self._scorers = [*self._scorers, scorer]
+        self._by_scorer.append(_ScorerTally(scorer))
+
     def add(self, rows: Sequence[RowResult], weight: int = 1) -> list[GradedRow]:
         """Count rows in, or with a weight of -1 out again."""
         graded, durations = [], []

@@ -71,7 +71,7 @@ async def _count(request: RunRequest) -> tuple[list[Shape], list[LoadError]]:
                 "rows": count,
                 "trials": plan.settings.trials,
                 "calls": count * plan.settings.trials,
-                "scorers": [scorer.name for scorer in plan.scorers],
+                "scorers": [scorer.name for scorer in plan.definition.scorers],
                 "place": plan.definition.place,
             }
         )

@@ -16,6 +16,7 @@ from evaldeco.cluster.pool import Pool, Shipment
 from evaldeco.cluster.shipping import archive_of
 from evaldeco.config import Project
 from evaldeco.execute.backend import Backend
+from evaldeco.execute.fixtures import TEAR_DOWN_SECONDS
 from evaldeco.execute.local import LocalExecutor
 from evaldeco.session.requests import RunRequest
 
@@ -59,7 +60,7 @@ def opened(
         yield partial(Dispatcher, pool.result(), loop)
     finally:
         loop.call_soon_threadsafe(holding.cancel)
-        thread.join(CLOSE_SECONDS)
+        thread.join(CLOSE_SECONDS + shipment.tear_down_seconds)
 
 
 def _shipment(project: Project, request: RunRequest, is_remote: bool) -> Shipment:
@@ -73,6 +74,7 @@ def _shipment(project: Project, request: RunRequest, is_remote: bool) -> Shipmen
         paths=[relative(path, root) for path in paths],
         scorers={plan.name: [scorer.name for scorer in plan.scorers] for plan in plans},
     )
+    tear_down = TEAR_DOWN_SECONDS if any(plan.fixtures for plan in plans) else 0
     if is_remote:
-        return Shipment(archive_of(project, plans), relative(here, root), load)
-    return Shipment(None, str(here), load)
+        return Shipment(archive_of(project, plans), relative(here, root), load, tear_down)
+    return Shipment(None, str(here), load, tear_down)

@@ -13,6 +13,7 @@ from itertools import count
 from msgspec.structs import replace
 
 from evaldeco.cluster import messages as m
+from evaldeco.cluster.pickling import CheckPickler
 from evaldeco.cluster.pool import Pool, Process, warn
 from evaldeco.collect.plan import Plan
 from evaldeco.errors import EvaldecoError
@@ -73,6 +74,7 @@ class Dispatcher:
         self._cramped: defaultdict[Process, dict[int, int]] = defaultdict(dict)
         """This holds the room of each ticket that is out for a second time or more."""
         self._again: deque[_Ticket] = deque()
+        self._check_pickler = CheckPickler()
         self._closed = False
 
     async def run(self) -> None:
@@ -182,6 +184,7 @@ class Dispatcher:
         row = job.row
         try:
             values = pickle.dumps((row.input, row.expected, row.metadata))
+            checks = self._check_pickler.dump(row.checks) if row.checks else b""
         except Exception as error:
             raise EvaldecoError(
                 f"{self._plan.case.place}: row {row.result.position + 1} of {self._plan.name!r} "
@@ -189,12 +192,12 @@ class Dispatcher:
                 "define their classes and functions at the top level of a module."
             ) from error
         result = replace(row.result, trials=[])
-        work = m.Work(next(_ticket_numbers), values, result, job.number, job.trial)
+        work = m.Work(next(_ticket_numbers), values, result, job.number, job.trial, checks)
         return _Ticket(job, work, self._concurrency)
 
     def _blamed(self, ticket: _Ticket, how: str) -> Trial:
         message = f"this row stopped each worker that ran it, even with no other row there: {how}"
-        zeros = self._plan.crash_scores()
+        zeros = self._plan.crash_scores(bool(ticket.job.row.checks))
         failure = Failure("WorkerLost", message, self._plan.definition.place)
         return Trial(NULL, 0, zeros, ticket.job.number, failure, attempts=ticket.losses)
 

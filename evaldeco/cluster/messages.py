@@ -46,6 +46,8 @@ class Work(Message):
     result: RowResult
     number: int
     trial: Trial | None
+    checks: bytes = b""
+    """This is a pickle of the row's own checks, if it has any."""
 
 
 class End(Message):

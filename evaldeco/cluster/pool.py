@@ -34,6 +34,8 @@ class Shipment:
     folder: str
     """The worker's process starts in this folder."""
     load: m.Load
+    tear_down_seconds: float
+    """A process that is told to stop gets this much longer, to tear down its fixtures."""
 
 
 class Process:
@@ -180,7 +182,7 @@ class Pool:
     async def _run_process(self, relay: Any) -> tuple[bool, str]:
         """Run a process until it dies. Return whether it became ready, and how it ended."""
         process, how = Process(), "its Dask worker was lost"
-        await _answered(relay.start(self._shipment.folder))
+        await _answered(relay.start(self._shipment.folder, self._shipment.tear_down_seconds))
         process.send(self._shipment.load)
         sending = asyncio.create_task(_send_batches(process, relay))
         try:

@@ -51,10 +51,10 @@ class Relay:
         # Ends the search for a config, which must not find someone else's further up.
         (self._project / ".git").mkdir()
 
-    async def start(self, folder: str) -> None:
+    async def start(self, folder: str, tear_down_seconds: float) -> None:
         """Start the process in `folder`, which is within the unpacked project if there is one."""
         (self._project / folder).mkdir(parents=True, exist_ok=True)
-        self._process = _Process(self._project / folder)
+        self._process = _Process(self._project / folder, tear_down_seconds)
         self._cleanup.callback(self._process.stop)
 
     async def send(self, data: bytes) -> None:
@@ -78,7 +78,8 @@ class Relay:
 class _Process:
     """Watch a subprocess from threads, since Dask's event loop on Windows has no subprocesses."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, tear_down_seconds: float) -> None:
+        self._exit_seconds = EXIT_SECONDS + tear_down_seconds
         self.chunks: list[bytes] = []
         self.exit_code: int | None = None
         self.has_news = asyncio.Event()
@@ -103,7 +104,7 @@ class _Process:
             family += self._handle.children(recursive=True)
         self._popen.stdin.close()
         with suppress(subprocess.TimeoutExpired):
-            self._popen.wait(EXIT_SECONDS)
+            self._popen.wait(self._exit_seconds)
         for process in family:
             with suppress(psutil.Error):
                 process.kill()

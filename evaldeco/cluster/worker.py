@@ -17,7 +17,9 @@ from queue import SimpleQueue
 from msgspec.structs import replace
 
 from evaldeco.cluster import messages as m
+from evaldeco.cluster.pickling import load_checks
 from evaldeco.collect.collection import Collected, collect
+from evaldeco.collect.plan import Plan
 from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.feed import Feed
@@ -46,6 +48,7 @@ class _Coordinator:
 
     def __init__(self) -> None:
         self.orders: SimpleQueue[m.Order | None] = SimpleQueue()
+        self.executor: LocalExecutor | None = None
         self._in, self._out = open(os.dup(0), "rb"), open(os.dup(1), "wb")  # noqa: SIM115
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
@@ -100,6 +103,8 @@ class _Coordinator:
             self.tell(m.Refused(f"cannot read what it was sent: {error}"))
         self.orders.put(None)
         time.sleep(EXIT_SECONDS)
+        if self.executor:
+            self.executor.close()  # This tears down the fixtures of the trials in flight.
         os._exit(0)
 
 
@@ -145,20 +150,23 @@ async def _run_evals(collected: Collected, root: Path, coordinator: _Coordinator
         )
         plan = replace(plan, settings=settings)
         collected.enter(plan)
-        feed, cache = Feed(_jobs(coordinator)), CallCache(coordinator) if begin.cached else None
+        feed = Feed(_jobs(coordinator, plan))
+        cache = CallCache(coordinator) if begin.cached else None
+        coordinator.executor = LocalExecutor(plan, feed, coordinator, cache, coordinator.take_turn)
         with observing(root, lambda access: coordinator.tell(m.Accessed(access)), tasks=True):
-            await LocalExecutor(plan, feed, coordinator, cache, coordinator.take_turn).run()
+            await coordinator.executor.run()
 
 
-def _jobs(coordinator: _Coordinator) -> Generator[Job, None, None]:
+def _jobs(coordinator: _Coordinator, plan: Plan) -> Generator[Job, None, None]:
     while isinstance(work := coordinator.orders.get(), m.Work):
         try:
             input, expected, metadata = pickle.loads(work.values)
+            checks = load_checks(work.checks, plan.settings.fixtures)
         except Exception as error:
             row = work.result.position + 1
             coordinator.tell(m.Refused(f"cannot unpickle row {row}: {failure_from(error)}"))
         else:
-            live = LiveRow(input, expected, metadata, work.result)
+            live = LiveRow(input, expected, metadata, work.result, checks)
             yield _TicketedJob(live, work.number, work.trial, ticket=work.ticket)
     if work is None:
         coordinator.orders.put(None)

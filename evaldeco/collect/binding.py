@@ -2,7 +2,7 @@
 
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from inspect import Parameter
 from typing import Any, ForwardRef, get_args
@@ -47,7 +47,13 @@ def signature_of(function: Callable[..., Any]) -> inspect.Signature:
 class BoundTask:
     """A bound task is a function whose signature has been checked and can take rows' inputs."""
 
-    def __init__(self, function: Callable[..., Any], params: Mapping[str, Any], label: str) -> None:
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        params: Mapping[str, Any],
+        label: str,
+        fixtures: Collection[str] = (),
+    ) -> None:
         """Check the function. `label` begins each message, and every call is given `params`."""
         self.function = function
         self.is_async = is_async(function)
@@ -56,10 +62,12 @@ class BoundTask:
         self._params = dict(params)
         declared = self.signature.parameters
         kinds = {parameter.kind for parameter in declared.values()}
+        self.fixtures = [name for name in declared if name in fixtures]
+        """The task asks for these fixtures, so no row's input fills them."""
         self.parameters = {
             name: parameter
             for name, parameter in declared.items()
-            if parameter.kind not in VARIADIC and name not in params
+            if parameter.kind not in VARIADIC and name not in params and name not in fixtures
         }
         self._any_keyword = Parameter.VAR_KEYWORD in kinds
         self._keywords = {n for n, p in self.parameters.items() if p.kind != p.POSITIONAL_ONLY}

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from evaldeco.collect.binding import BoundTask
+from evaldeco.collect.bound_fixture import BoundFixture
 from evaldeco.collect.bound_scorer import BoundScorer
 from evaldeco.collect.settings import RULES, Settings
 from evaldeco.dsl.options import check_options
@@ -19,7 +20,7 @@ from evaldeco.records.copying import IMMUTABLE
 from evaldeco.records.failures import load_error_from, storable
 from evaldeco.records.identity import canonical
 from evaldeco.records.restoring import classes_in
-from evaldeco.records.rows import TrialScores
+from evaldeco.records.rows import CHECKS, TrialScores
 from evaldeco.records.runs import EvalDefinition, LoadError, ScorerInfo
 from evaldeco.records.values import encodable
 
@@ -34,14 +35,21 @@ class Plan(Struct, frozen=True, dict=True, eq=False):
     scorers: tuple[BoundScorer, ...]
     params_hash: str
     """This tells the eval's variants apart in the cache."""
+    fixtures: tuple[BoundFixture, ...] = ()
 
     @property
     def name(self) -> str:
         return self.definition.name
 
-    def crash_scores(self) -> TrialScores:
+    @cached_property
+    def score_names(self) -> list[str]:
+        """Return the name of each score that a trial may have. Any row may bring checks."""
+        return list(self.crash_scores(has_checks=True))
+
+    def crash_scores(self, has_checks: bool) -> TrialScores:
         """Return a 0 for every scorer, so that a crash never raises a mean."""
-        return {scorer.name: 0.0 for scorer in self.scorers}
+        zeros: TrialScores = {scorer.name: 0.0 for scorer in self.definition.scorers}
+        return {**zeros, CHECKS: 0.0} if has_checks else zeros
 
     @cached_property
     def classes(self) -> dict[str, type]:
@@ -80,23 +88,24 @@ def plans_of(
     settings = Settings(**{**defaults, **case.options, **flags})
     if not case.datasets:
         raise EvaldecoError(f"{label} has no dataset. Add @dataset(...) or data=.")
-    if not case.scorers:
-        raise EvaldecoError(f"{label} has no scorer. Add @scorer(...) or scorers=.")
-    scorers = tuple(map(BoundScorer, case.scorers))
-    [(commonest, count)] = Counter(scorer.name for scorer in scorers).most_common(1)
-    if count > 1:
-        raise EvaldecoError(
-            f"{label} has {count} scorers named {commonest!r}. "
-            "Tell them apart with scorer(..., name=...)."
-        )
-    infos = tuple(map(_describe, scorers))
+    fixtures = tuple(
+        BoundFixture(*each, settings.params, label) for each in settings.fixtures.items()
+    )
+    scorers = tuple(BoundScorer(part, settings.fixtures) for part in case.scorers)
+    infos = tuple(info for scorer in scorers for info in _describe(scorer))
+    for name, count in Counter(info.name for info in infos).items():
+        if count > 1:
+            raise EvaldecoError(
+                f"{label} has {count} scorers named {name!r}. Tell them apart with "
+                "scorer(..., name=...), or by the names in `scores` or `criteria`."
+            )
     for values in product(*settings.params.values()):
         params = dict(zip(settings.params, values, strict=True))
         shown = {key: storable(_short_name(value)) for key, value in params.items()}
         suffix = ",".join(f"{key}={value}" for key, value in shown.items())
         definition = EvalDefinition(
             name=encodable(f"{case.name}[{suffix}]" if suffix else case.name),
-            task_fingerprint=fingerprint(case.task, params),
+            task_fingerprint=fingerprint(case.task, {**params, **settings.fixtures}),
             scorers=infos,
             trials=settings.trials,
             min_score=None if settings.min_score is None else float(settings.min_score),
@@ -106,18 +115,20 @@ def plans_of(
             params=shown,
         )
         params_hash = suffix + fingerprint(params) if params else ""
-        task = BoundTask(case.task, params, f"{case.place}: task {name_of(case.task)!r}")
-        yield Plan(case, definition, settings, task, scorers, params_hash)
+        task = BoundTask(
+            case.task, params, f"{case.place}: task {name_of(case.task)!r}", settings.fixtures
+        )
+        yield Plan(case, definition, settings, task, scorers, params_hash, fixtures)
 
 
-def _describe(scorer: BoundScorer) -> ScorerInfo:
+def _describe(scorer: BoundScorer) -> Iterator[ScorerInfo]:
+    """Yield a record for each score that the scorer gives."""
     part = scorer.part
-    return ScorerInfo(
-        name=scorer.name,
-        fingerprint=fingerprint(part.function, part.scale and list(map(float, part.scale))),
-        threshold=None if part.threshold is None else float(part.threshold),
-        description=encodable(part.description),
-    )
+    code = fingerprint(part.function, part.scale and list(map(float, part.scale)))
+    threshold = None if part.threshold is None else float(part.threshold)
+    descriptions = part.scores if isinstance(part.scores, Mapping) else {}
+    for name in scorer.names:
+        yield ScorerInfo(name, code, threshold, encodable(descriptions.get(name, part.description)))
 
 
 def _short_name(value: Any) -> str:

@@ -1,7 +1,7 @@
 """Define the options of an eval: their defaults, and the values that each may take."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -20,6 +20,7 @@ class Settings(Struct, frozen=True):
     max_errors: float = 0
     tags: Sequence[str] = ()
     params: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    fixtures: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
 
 def is_number(value: Any, low: float, high: float = math.inf) -> bool:
@@ -46,6 +47,13 @@ def _are_params(value: Any) -> bool:
     return isinstance(value, Mapping) and all(is_list(v) and len(v) for v in value.values())
 
 
+def _are_fixtures(value: Any) -> bool:
+    return isinstance(value, Mapping) and all(
+        isinstance(name, str) and name.isidentifier() and callable(function)
+        for name, function in value.items()
+    )
+
+
 RULES: dict[str, Rule] = {
     "trials": _whole(1, 1000),
     "concurrency": _whole(1, 10_000),
@@ -56,4 +64,5 @@ RULES: dict[str, Rule] = {
     "max_errors": (lambda value: is_number(value, 0, 1), "a share of the trials, from 0 to 1"),
     "tags": (lambda value: is_list(value, str), 'a list of text, such as ["slow"]'),
     "params": (_are_params, 'names with lists of values, such as {"model": ["a", "b"]}'),
+    "fixtures": (_are_fixtures, 'names with uncalled functions, such as {"db": fresh_db}'),
 }

@@ -22,6 +22,7 @@ class EvalOptions(TypedDict, total=False):
     max_errors: float
     tags: Sequence[str]
     params: Mapping[str, Sequence[Any]]
+    fixtures: Mapping[str, Callable[..., Any]]
 
 
 class ProjectOptions(EvalOptions, total=False):

@@ -1,6 +1,6 @@
 """`scorer`, the part that it builds, and what a scorer may return or assume."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
 from evaldeco.dsl.registry import is_task, name_of, stack_of
@@ -42,6 +42,7 @@ class ScorerOptions(TypedDict, total=False):
     description: str
     threshold: float | None
     scale: tuple[float, float] | None
+    scores: Sequence[str] | Mapping[str, str] | None
 
 
 class Scorer(Generic[P, R]):
@@ -55,6 +56,7 @@ class Scorer(Generic[P, R]):
         description: str = "",
         threshold: float | None = None,
         scale: tuple[float, float] | None = None,
+        scores: Sequence[str] | Mapping[str, str] | None = None,
     ) -> None:
         self.function = function
         self.place = place
@@ -62,6 +64,7 @@ class Scorer(Generic[P, R]):
         self.description = description
         self.threshold = threshold
         self.scale = scale
+        self.scores = scores
 
     def __repr__(self) -> str:
         return f"<scorer {self.name}>"
@@ -88,7 +91,8 @@ def scorer(source: Any = None, /, *more: object, **options: Unpack[ScorerOptions
 
     The function asks by parameter name for any of `input`, `output`, `expected`, `metadata`
     and `trace`. `scale=(worst, best)` maps its result onto 0 to 1, and a row whose mapped
-    score is under `threshold` fails.
+    score is under `threshold` fails. With `scores=[...]`, it returns a mapping with a score for
+    each of those names. A failed `assert` scores 0, and a function marked `-> None` otherwise 1.
     """
     if more:
         raise EvaldecoError(f"{caller()}: @scorer takes one function. Stack one for each scorer.")
@@ -101,8 +105,8 @@ def scorer(source: Any = None, /, *more: object, **options: Unpack[ScorerOptions
         )
     if not isinstance(source, Scorer):
         source = Scorer(source, caller(), name_of(source), (source.__doc__ or "").strip())
-    # A mistake in these two is at this call, not where the function was written.
-    place = caller() if "threshold" in options or "scale" in options else source.place
+    # A mistake in these is at this call, not where the function was written.
+    place = caller() if options.keys() & {"threshold", "scale", "scores"} else source.place
     kept = {key: getattr(source, key) for key in ScorerOptions.__annotations__}
     return Scorer(source.function, place, **{**kept, **options})
 

@@ -6,8 +6,11 @@ from typing import Any
 from msgspec import Raw, Struct
 from xxhash import xxh3_64_hexdigest, xxh32_hexdigest
 
+from evaldeco.collect.bound_scorer import BoundScorer
 from evaldeco.collect.plan import Plan
+from evaldeco.collect.row_checks import CheckFingerprints, take_checks
 from evaldeco.datasets import read_rows
+from evaldeco.datasets.foreign_checks import FOREIGN_KEYS, mention_foreign_checks
 from evaldeco.datasets.records import Wait
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING
@@ -29,12 +32,13 @@ class LiveRow(Struct):
     expected: Any
     metadata: Any
     result: RowResult
+    checks: tuple[BoundScorer, ...] = ()
 
 
 def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
     """Yield the rows of all the eval's datasets. `wait` runs the coroutines of async ones."""
     seen: dict[str, int] = {}
-    task, position = plan.task, 0
+    task, position, fingerprints = plan.task, 0, CheckFingerprints()
     for dataset in plan.case.datasets:
         first = position
         rows = read_rows(dataset, task.parameters, wait, task.output_type)
@@ -58,13 +62,20 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
             expected_json, expected_key = ABSENT, b""
             if expected is not MISSING:
                 expected_json, expected_key, expected = _snapshot(expected, equal_copy)
+            checks: tuple[BoundScorer, ...] = ()
+            if not plan.scorers or (metadata and not FOREIGN_KEYS.isdisjoint(metadata)):
+                where = f"{dataset.place}: row {position - first + 1} of this dataset"
+                checks, metadata = take_checks(metadata, plan, where)
+                mention_foreign_checks(metadata, dataset.place)
+                # Like `expected`, checks say what is right. To edit one is to edit the row.
+                expected_key += fingerprints.of(checks)
             digest += xxh32_hexdigest(expected_key)
             metadata = equal_copy(dict(metadata)) if metadata else {}
             metadata_json = Raw(dump(metadata)) if metadata else _NO_METADATA
             result = RowResult(
                 position, row_id, digest, input_json, metadata_json, [], expected_json
             )
-            yield LiveRow(input, expected, metadata, result)
+            yield LiveRow(input, expected, metadata, result, checks)
             position += 1
         if position == first:
             raise EvaldecoError(f"{dataset.place}: this dataset of {plan.name!r} has no rows.")

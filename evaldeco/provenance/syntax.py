@@ -4,7 +4,7 @@ import ast
 import copy
 import functools
 from bisect import bisect_left
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from itertools import takewhile
 from types import CodeType, ModuleType
@@ -39,28 +39,39 @@ class Source:
         except (SyntaxError, ValueError):  # The file was edited since it was imported.
             self.tree = ast.parse("")
         self._read: dict[ast.AST, Code] = {}
+        self._functions: dict[ast.stmt, dict[int, list[list[Function]]]] = {}
         self.bindings = bindings_in(self.tree)
 
     def definition_of(self, code: CodeType) -> list[Function]:
         """Return the function's node, then those of the functions around it, or else nothing."""
         line, body = code.co_firstlineno, self.tree.body
         start = bisect_left(body, line, key=lambda statement: statement.end_lineno or 0)
-        functions = [
-            node
-            for statement in takewhile(lambda each: _first_line(each) <= line, body[start:])
-            for node in ast.walk(statement)
-            if isinstance(node, Function) and _first_line(node) <= line <= (node.end_lineno or 0)
-        ]
         candidates = [
-            node
-            for node in functions
-            if _first_line(node) == line and getattr(node, "name", "<lambda>") == code.co_name
+            nested
+            for statement in takewhile(lambda each: _first_line(each) <= line, body[start:])
+            for nested in self._functions_in(statement).get(line, ())
+            if getattr(nested[0], "name", "<lambda>") == code.co_name
         ]
-        if not candidates:
-            return []
         # One line may hold a task's lambda and a scorer's, and neither is part of the other.
-        own = ([node for node in candidates if _spans(node, code)] or candidates)[-1]
-        return [node for node in reversed(functions) if own in ast.walk(node)]
+        exact = [nested for nested in candidates if _spans(nested[0], code)]
+        return (exact or candidates or [[]])[-1]
+
+    def _functions_in(self, statement: ast.stmt) -> dict[int, list[list[Function]]]:
+        """Return, by its first line, each function followed by those around it.
+
+        One statement may be a list of thousands of rows with a lambda each, so it is walked once.
+        """
+        if statement not in self._functions:
+            found: dict[int, list[list[Function]]] = {}
+            waiting: deque[tuple[ast.AST, list[Function]]] = deque([(statement, [])])
+            while waiting:
+                node, nested = waiting.popleft()
+                if isinstance(node, Function):
+                    nested = [node, *nested]
+                    found.setdefault(_first_line(node), []).append(nested)
+                waiting += [(child, nested) for child in ast.iter_child_nodes(node)]
+            self._functions[statement] = found
+        return self._functions[statement]
 
     def read(self, node: ast.AST, namespace: Namespace) -> Code:
         if node not in self._read:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from msgspec import Raw, Struct
+from msgspec import Raw, Struct, json
 
 from evaldeco.records.json_object import JsonObject
 from evaldeco.records.models import Models
@@ -16,6 +16,8 @@ ABSENT = Raw()
 NULL = Raw(b"null")
 EXPECTED_DIGEST_LENGTH = 8
 REPEAT_MARK = "~"
+CHECKS = "checks"
+"""The name of the one score that a row's own checks make together."""
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -116,6 +118,13 @@ class Grade(NamedTuple):
     flaky: bool
     short: bool
     """A mean is under its scorer's threshold or, where there is none, under 1."""
+
+
+def reason_in(metadata: Raw | None) -> str:
+    """Return what a scorer's metadata says about its score, as a `reason` or a `rationale`."""
+    fields = json.decode(metadata or NULL)
+    reason = isinstance(fields, dict) and (fields.get("reason") or fields.get("rationale"))
+    return reason if isinstance(reason, str) else ""
 
 
 def same_input(digest: str, other: str) -> bool:

@@ -10,7 +10,7 @@ from evaldeco.errors import EvaldecoError, caller
 
 Options = ParamSpec("Options")
 R = TypeVar("R")
-Dialogue = Generator[Any, Any, Score]
+Dialogue = Generator[Any, Any, Score | dict[str, Score]]
 """A dialogue yields each argument for the user's function, and is sent back the result."""
 
 

@@ -29,13 +29,14 @@ class ServerError(Exception):
 def chat_model(
     name: str,
     labels: tuple[str, ...],
+    criteria: tuple[str, ...] = (),
     base_url: str | None = None,
     api_key: str | None = None,
     request: Mapping[str, Any] | None = None,
 ) -> Callable[[Messages], str | None]:
     # A scorer's fingerprint sees into tuples but not objects: a new model counts, a new key not.
     server = _Server(base_url, api_key)
-    defaults = {"model": name, "response_format": _verdict_format(labels)}
+    defaults = {"model": name, "response_format": _verdict_format(labels, criteria)}
     settings = tuple({**defaults, **(request or {})}.items())
 
     def ask(messages: Messages) -> str | None:
@@ -44,16 +45,15 @@ def chat_model(
     return ask
 
 
-def _verdict_format(labels: tuple[str, ...]) -> dict[str, Any]:
-    schema = {
-        "type": "object",
-        "properties": {
-            "rationale": {"type": "string"},
-            "verdict": {"type": "string", "enum": list(labels)},
-        },
-        "required": ["rationale", "verdict"],
-        "additionalProperties": False,
-    }
+def _verdict_format(labels: tuple[str, ...], criteria: tuple[str, ...]) -> dict[str, Any]:
+    def object_of(properties: dict[str, Any]) -> dict[str, Any]:
+        exactly = {"required": list(properties), "additionalProperties": False}
+        return {"type": "object", "properties": properties, **exactly}
+
+    verdict = {"type": "string", "enum": list(labels)}
+    schema = object_of({"rationale": {"type": "string"}, "verdict": verdict})
+    if criteria:
+        schema = object_of(dict.fromkeys(criteria, schema))
     return {
         "type": "json_schema",
         "json_schema": {"name": "verdict", "strict": True, "schema": schema},

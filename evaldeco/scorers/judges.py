@@ -7,7 +7,7 @@ from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError, ScorerOptions, scorer
 from evaldeco.scorers.building import async_like, check_option, converse
 from evaldeco.scorers.chat import Messages, chat_model
-from evaldeco.scorers.questioning import Choices, question_judge
+from evaldeco.scorers.questioning import Choices, question_judge, rubric_of
 from evaldeco.scorers.revisions import built_in
 from evaldeco.scorers.rubrics import Rubric
 from evaldeco.scorers.values import as_data, as_label, as_text, required
@@ -50,21 +50,46 @@ def judge(
     model: Callable[[Messages], Awaitable[str | None]],
     **options: Unpack[JudgeOptions],
 ) -> Scorer[..., Awaitable[Score]]: ...
-def judge(rubric: str | Rubric, *, model: Any = None, **options: Any) -> Scorer[..., Any]:
+@overload
+def judge(
+    rubric: str = "",
+    *,
+    criteria: Mapping[str, str],
+    model: str | Callable[[Messages], str | None],
+    **options: Unpack[NamedModelOptions],
+) -> Scorer[..., dict[str, Score]]: ...
+@overload
+def judge(
+    rubric: str = "",
+    *,
+    criteria: Mapping[str, str],
+    model: Callable[[Messages], Awaitable[str | None]],
+    **options: Unpack[JudgeOptions],
+) -> Scorer[..., Awaitable[dict[str, Score]]]: ...
+def judge(
+    rubric: str | Rubric = "",
+    *,
+    model: Any = None,
+    criteria: Mapping[str, str] | None = None,
+    **options: Any,
+) -> Scorer[..., Any]:
     """Build a scorer that asks a model for a verdict on each output.
 
     `model` is a sync or async function from messages to text, or the name of a model on an
     OpenAI-compatible server. `choices` maps each verdict to its score, and `include` names what
-    the judge is shown.
+    the judge is shown. With `criteria`, one request gives a score for each, under its name.
     """
-    _check(rubric, model, options)
+    _check(rubric, criteria, model, options)
     text, name, default_include = Rubric(rubric) if isinstance(rubric, str) else rubric
+    score_names = tuple(criteria or ())
+    if criteria:
+        text, options["scores"] = rubric_of(criteria, text), dict(criteria)
     include = tuple(options.pop("include", None) or default_include or ())
     choices = _choices(options.pop("choices", {"pass": 1, "fail": 0}), options.get("scale"))
     retries = options.pop("retries", 2)
     if isinstance(model, str):
         server = {key: options.pop(key) for key in ServerOptions.__annotations__ if key in options}
-        model = chat_model(model, tuple(label for label, _ in choices), **server)
+        model = chat_model(model, tuple(label for label, _ in choices), score_names, **server)
 
     @built_in("judge")
     def score(
@@ -76,21 +101,26 @@ def judge(rubric: str | Rubric, *, model: Any = None, **options: Any) -> Scorer[
     ) -> Any:
         row = {"input": input, "expected": expected, "output": output}
         parts = _parts(include, row, metadata, trace)
-        return converse(question_judge(text, choices, parts, retries), model)
+        return converse(question_judge(text, choices, score_names, parts, retries), model)
 
     description = text.strip().partition("\n")[0]
     return scorer(async_like(model, score), **{"name": name, "description": description, **options})
 
 
-def _check(rubric: Any, model: Any, options: Mapping[str, Any]) -> None:
+def _check(rubric: Any, criteria: Any, model: Any, options: Mapping[str, Any]) -> None:
     usage = 'judge("Is the answer polite?", model=...)'
     has_rubric = isinstance(rubric, Rubric) or (isinstance(rubric, str) and rubric.strip())
-    check_option(has_rubric, f"a judge needs a rubric: {usage}.")
+    check_option(has_rubric or (criteria and rubric == ""), f"a judge needs a rubric: {usage}.")
+    check_option(
+        criteria is None or _are_criteria(criteria),
+        'criteria maps names that differ to questions, such as {"polite": "Is it polite?"}.',
+    )
     check_option(
         callable(model) or (isinstance(model, str) and model),
         "a judge needs model=, a model's name or a function from messages to text.",
     )
-    known = (JudgeOptions if callable(model) else NamedModelOptions).__annotations__
+    declared = (JudgeOptions if callable(model) else NamedModelOptions).__annotations__
+    known = ["criteria" if option == "scores" else option for option in declared]
     for option in options:
         check_option(
             option in known,
@@ -103,6 +133,14 @@ def _check(rubric: Any, model: Any, options: Mapping[str, Any]) -> None:
         'include lists what the judge sees, with "output": include=["input", "output"].',
     )
     check_option(type(retries) is int and retries >= 0, "retries is a count of 0 or more.")
+
+
+def _are_criteria(criteria: Any) -> bool:
+    return (
+        isinstance(criteria, Mapping)
+        and all(isinstance(text, str) and text.strip() for text in (*criteria, *criteria.values()))
+        and len({name.lower() for name in criteria}) == len(criteria) > 0
+    )
 
 
 def _choices(choices: Any, scale: tuple[float, float] | None) -> Choices:

@@ -37,19 +37,44 @@ class UnusableReply(Exception):
 
 def read_judgement(reply: str, labels: Sequence[str], judged: str) -> Judgement:
     """Return the reply's one verdict. One that it quotes from the `judged` data does not count."""
+    return _agreed(_own_objects(reply, judged), labels)
+
+
+def read_judgements(
+    reply: str, labels: Sequence[str], judged: str, criteria: Sequence[str]
+) -> dict[str, Judgement]:
+    """Return the reply's one verdict for each criterion, which stands under its name."""
+    objects, judgements = _own_objects(reply, judged), {}
+    for name in criteria:
+        try:
+            judgements[name] = _agreed([fields.get(name.lower()) for fields in objects], labels)
+        except UnusableReply as error:
+            raise UnusableReply(f'for "{name}", {error}') from None
+    return judgements
+
+
+def _own_objects(reply: str, judged: str) -> list[dict[str, Any]]:
     answer = _without_reasoning(reply)
     # An object that stands alone is the judge's own, unless a quoted tag made it stand alone.
     alone = _FENCE.sub("", reply if _REASONING_TAG.search(judged) else answer).strip()
+    return [fields for text, fields in _objects(answer) if text == alone or text not in judged]
+
+
+def _agreed(objects: Sequence[Any], labels: Sequence[str]) -> Judgement:
     judgements = [
         Judgement(_label(fields["verdict"], labels), as_text(fields.get("rationale")))
-        for source, fields in _objects(answer)
-        if "verdict" in fields and (source == alone or source not in judged)
+        for fields in objects
+        if _has_verdict(fields)
     ]
     if not judgements:
         raise UnusableReply('it has no JSON object with a "verdict"')
     if len({judgement.verdict for judgement in judgements}) > 1:
         raise UnusableReply("it gives verdicts that disagree")
     return judgements[-1]
+
+
+def _has_verdict(value: Any) -> bool:
+    return isinstance(value, dict) and "verdict" in value
 
 
 def _without_reasoning(reply: str) -> str:
@@ -111,8 +136,8 @@ def _end_of_braces(text: str, start: int) -> int:
 
 
 def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    keys = [key.lower() for key, _ in pairs]
-    if keys.count("verdict") > 1:
+    keys = [key.lower() for key, value in pairs if key.lower() == "verdict" or _has_verdict(value)]
+    if len(set(keys)) < len(keys):
         raise UnusableReply("it gives more than one verdict")
     return {key.lower(): value for key, value in pairs}
 

@@ -9,8 +9,10 @@ from evaldeco.analysis.tally import GradedRow, Tally
 from evaldeco.collect.plan import Plan
 from evaldeco.execute.trial import Job
 from evaldeco.records.credentials import Credentials
-from evaldeco.records.rows import RowResult, Trial
-from evaldeco.records.runs import EvalRecord
+from evaldeco.records.rows import CHECKS, RowResult, Trial
+from evaldeco.records.runs import EvalRecord, ScorerInfo
+
+_CHECKS_INFO = ScorerInfo(CHECKS, description="The mean of the row's own checks")
 
 
 class EvalLedger:
@@ -30,7 +32,12 @@ class EvalLedger:
     def settle(self) -> list[GradedRow]:
         """Put the trials that have arrived into their rows, and return the rows that changed."""
         arrived = [self.arrived.popleft() for _ in range(len(self.arrived))]
-        if self.plan.definition.trials == 1:
+        definition = self.record.definition
+        # Rows are streamed, so that some have checks is known only when the first of them ends.
+        if CHECKS not in self.record.totals.stats and any(CHECKS in t.scores for _, t in arrived):
+            definition = replace(definition, scorers=(*definition.scorers, _CHECKS_INFO))
+            self._tally.add_scorer(_CHECKS_INFO)
+        if definition.trials == 1:
             for row, trial in arrived:
                 row.trials.append(trial)
             rows = [row for row, _ in arrived]
@@ -40,7 +47,7 @@ class EvalLedger:
             clean = Credentials().out_of_record(rows, list[RowResult])
             self.kept |= {row.position: row for row in clean}
         graded = self._tally.add(rows)
-        self.record = EvalRecord(self.plan.definition, self._tally.totals())
+        self.record = EvalRecord(definition, self._tally.totals())
         return graded
 
     def keep_rechecks(self, jobs: Sequence[Job]) -> None:

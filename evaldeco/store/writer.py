@@ -96,8 +96,8 @@ class RunWriter:
                 )
             elif self._written[name] is not totals:
                 await self._execute(
-                    "UPDATE evals SET score = ?, totals = ? WHERE eval_id = ?",
-                    [totals.score, _json(totals), self._eval_ids[name]],
+                    "UPDATE evals SET definition = ?, score = ?, totals = ? WHERE eval_id = ?",
+                    [_json(record.definition), totals.score, _json(totals), self._eval_ids[name]],
                 )
             self._written[name] = totals
 

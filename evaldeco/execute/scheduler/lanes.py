@@ -11,6 +11,7 @@ import threading
 import traceback
 from collections.abc import Generator, Iterator
 from contextvars import copy_context
+from queue import SimpleQueue
 from time import perf_counter, sleep
 from types import FrameType
 from typing import Any
@@ -19,11 +20,12 @@ from evaldeco.collect.green_threads import keeping_real_threads
 from evaldeco.collect.plan import Plan
 from evaldeco.dsl.scope import Cache, TrialScope, current_scope
 from evaldeco.execute.backend import Sink
+from evaldeco.execute.calls import Call, CallResult
 from evaldeco.execute.feed import Feed
 from evaldeco.execute.loop import CLEANUP_SECONDS
 from evaldeco.execute.retrying import TakeTurn
 from evaldeco.execute.scheduler.handoff import QUICK_SECONDS, Handoff
-from evaldeco.execute.trial import Call, CallResult, Job, TrialRunner
+from evaldeco.execute.trial import Job, TrialRunner
 from evaldeco.records.failures import timeout_failure
 from evaldeco.records.rows import Failure
 
@@ -35,7 +37,7 @@ abandoned_calls = threading.Event()
 
 
 class _Lane:
-    __slots__ = ("call", "carrier", "claim", "job", "scope", "steps", "watched")
+    __slots__ = ("call", "carrier", "claim", "job", "own_thread", "scope", "steps", "watched")
 
     steps: Generator[Call | None, CallResult, None]
     call: Call
@@ -45,6 +47,8 @@ class _Lane:
         self.job: Job | None = None
         self.carrier: int | asyncio.Task[None] = 0
         """This is the thread or the asyncio task that made the lane's last call."""
+        self.own_thread: SimpleQueue[Call | None] | None = None
+        """While this is set, a thread is waiting on it for the lane's next sync call."""
         self.watched: tuple[Job | None, int, bool] = (None, 0, False)
         # Holds the start time of the call in flight. Whoever pops it, the call's end or the
         # watchdog, carries the lane on: `pop` is atomic, and far cheaper than a timer.
@@ -65,6 +69,8 @@ class Lanes:
         self._runner = TrialRunner(plan, take_turn)
         self._concurrency = plan.settings.concurrency
         self._feed, self._sink, self._cache = feed, sink, cache
+        # A fixture such as a sqlite3 connection works only on the thread that made it.
+        self._lanes_keep_threads = bool(plan.fixtures)
         self._params_hash = plan.params_hash
         self._loop = asyncio.get_running_loop()
         self._loop_thread = threading.get_ident()
@@ -86,16 +92,25 @@ class Lanes:
                 self._feed.start(self._offer)
                 await self._done
         finally:
-            self.close()
+            self._stop()
             tasks = [lane.carrier for lane in self._lanes]
             if running := [task for task in tasks if not isinstance(task, int) and task.cancel()]:
                 await asyncio.wait(running, timeout=CLEANUP_SECONDS)
+            if self._runner.open_fixtures:
+                await asyncio.to_thread(self._runner.open_fixtures.tear_down_all)
 
     def close(self) -> None:
-        """Start no more calls, and keep the unscored outputs. Safe to call from any thread."""
+        """Stop, and wait for open fixtures to be torn down. Safe to call from any thread."""
+        self._stop()
+        self._runner.open_fixtures.tear_down_all()
+
+    def _stop(self) -> None:
+        """Start no more calls, and keep the unscored outputs."""
         self._closed = True
         self._feed.close()
         for lane in list(self._lanes):
+            if waiting := lane.own_thread:
+                waiting.put(None)
             if job := lane.job:
                 abandoned_calls.set()
                 lane.claim.clear()
@@ -151,6 +166,8 @@ class Lanes:
     def _send_on(self, lane: _Lane, call: Call | None) -> None:
         if call and call.is_async:
             self._handoff.to_loop(lane)
+        elif call and (waiting := lane.own_thread):
+            waiting.put(call)
         elif call:
             self._handoff.to_thread(lane)
 
@@ -202,9 +219,20 @@ class Lanes:
                 return False
             handoff.quick_streak = handoff.quick_streak + 1 if seconds < QUICK_SECONDS else 0
             call = self._advance(lane, (value, error, seconds))
+            if self._lanes_keep_threads and call and call.is_async:
+                call = self._next_sync_call(lane)
         if call:
             handoff.to_loop(lane, may_wait=True)
         return True
+
+    def _next_sync_call(self, lane: _Lane) -> Call | None:
+        """Hand the lane to the event loop, and keep this thread until it needs one again."""
+        waiting = lane.own_thread = SimpleQueue()
+        self._handoff.quick_streak = 0  # Other lanes must not count on this thread.
+        self._handoff.to_loop(lane)
+        call = None if self._closed else waiting.get()
+        lane.own_thread = None
+        return call
 
     def _watch(self) -> None:
         """Time calls out, save slowly scored outputs, and see that no work waits unnoticed."""

@@ -100,6 +100,6 @@ class _Heard:
     def _has_moved(self, before: str, after: str) -> bool:
         if (before, after) not in self._moved:
             old, new = decode_scores(before), decode_scores(after)
-            pairs = (paired_scores(each.name, old, new) for each in self.plan.definition.scorers)
+            pairs = (paired_scores(name, old, new) for name in self.plan.score_names)
             self._moved[before, after] = any(all(pair) and movement(pair) for pair in pairs)
         return self._moved[before, after]

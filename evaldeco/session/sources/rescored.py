@@ -2,24 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from evaldeco.collect.plan import Plan
 from evaldeco.datasets.records import Wait
 from evaldeco.dsl.row import MISSING
 from evaldeco.execute.backend import Sink
-from evaldeco.execute.rows import LiveRow
-from evaldeco.execute.trial import Job
+from evaldeco.execute.rows import LiveRow, rows_of
+from evaldeco.execute.scoring import record_error
+from evaldeco.execute.trial import Job, scores_needing_fixtures
 from evaldeco.records.restoring import recalled
-from evaldeco.records.rows import Trial
+from evaldeco.records.rows import CHECKS, Failure, RowResult, same_input
 from evaldeco.records.runs import Origin, Run
 from evaldeco.session.sources.base import JobSource, Rows
-from evaldeco.session.sources.resumed import reused
+from evaldeco.session.sources.resumed import reused, unchanged_scorers
 from evaldeco.store.history import StoredRun
 
+_NEEDS_FIXTURE = Failure(
+    "FixtureGone", "it needs a fixture, which lasts only as long as its trial. Run the eval again."
+)
 
-class _AnsweredRow(LiveRow):
-    trials: list[Trial]
+
+class _AnsweredRow(LiveRow, kw_only=True):
+    stored: RowResult
 
 
 class Rescored(JobSource):
@@ -27,25 +32,48 @@ class Rescored(JobSource):
         self._earlier = earlier
 
     def rows(self, plan: Plan, wait: Wait) -> Rows:
+        todays = self._todays_rows(plan, wait)
         for stored in self._earlier.results(plan.name):
+            today = todays.get(stored.id)
+            if today and same_input(today.result.digest, stored.digest):
+                today.result.position = stored.position
+                yield _AnsweredRow(*astuple(today), stored=stored)
+                continue
             yield _AnsweredRow(
                 recalled(stored.input, plan.classes, "input"),
                 recalled(stored.expected, plan.classes, "expected") if stored.expected else MISSING,
                 recalled(stored.metadata, plan.classes, "metadata"),
                 replace(stored, trials=[]),
-                stored.trials,
+                stored=stored,
             )
 
+    def _todays_rows(self, plan: Plan, wait: Wait) -> dict[str, LiveRow]:
+        """Read the dataset if the eval has checks, which are code and so were not stored."""
+        had_checks = CHECKS in self._earlier.run.eval_named(plan.name).totals.stats
+        if plan.scorers and (not had_checks or any(CHECKS in s.names for s in plan.scorers)):
+            return {}
+        return {row.result.id: row for row in rows_of(plan, wait)}
+
     def jobs(self, plan: Plan, rows: Iterator[LiveRow], sink: Sink) -> Iterator[Job]:
+        unchanged = unchanged_scorers(plan, self._earlier.run)
         for row in rows:
             assert isinstance(row, _AnsweredRow)
-            for stored in row.trials:
-                trial = reused(stored, scorers=set())
+            # A score that needed a fixture cannot be had again, so it is kept if it still holds.
+            fixed = scores_needing_fixtures(plan, row)
+            is_same_row = row.result.digest == row.stored.digest
+            kept = fixed & {*unchanged, CHECKS} if is_same_row else set()
+            for stored in row.stored.trials:
+                trial = reused(stored, kept)
                 if trial.error:
-                    trial.scores = plan.crash_scores()
+                    trial.scores = plan.crash_scores(bool(row.checks))
                     sink.finished(Job(row, trial.number), trial)
-                else:
-                    yield Job(row, trial.number, trial)
+                    continue
+                for name in sorted(fixed):
+                    if name not in kept:
+                        record_error(trial, name, _NEEDS_FIXTURE)
+                    elif failure := (stored.scorer_errors or {}).get(name):
+                        record_error(trial, name, failure)
+                yield Job(row, trial.number, trial)
 
     def row_count(self, plan: Plan) -> int | None:
         return self._earlier.run.eval_named(plan.name).totals.total_tests

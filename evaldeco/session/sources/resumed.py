@@ -9,10 +9,10 @@ from evaldeco.collect.plan import Plan
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.backend import Sink
 from evaldeco.execute.rows import LiveRow
-from evaldeco.execute.trial import Job
+from evaldeco.execute.trial import Job, scores_needing_fixtures
 from evaldeco.records.fingerprints import fingerprints_differ
 from evaldeco.records.restoring import Unrestorable, recalled
-from evaldeco.records.rows import RowResult, Trial, same_input
+from evaldeco.records.rows import CHECKS, RowResult, Trial, same_input
 from evaldeco.records.runs import Origin, Run
 from evaldeco.session.app_reads import changed_read
 from evaldeco.session.sources.base import JobSource, Wrapper
@@ -77,17 +77,22 @@ class Resumed(Wrapper):
             found: dict[int, tuple[Trial, bool]] = {}
             for earlier in earlier_evals:
                 if len(found) < plan.settings.trials:
-                    found = earlier.trials_of(row.result) | found
+                    found = earlier.trials_of(row) | found
             for number in range(plan.settings.trials):
                 trial, is_whole = found.get(number, (None, False))
                 if trial and is_whole:
                     sink.finished(Job(row, number), trial)
-                elif trial and not isinstance(
-                    recalled(trial.output, plan.classes, "output"), Unrestorable
-                ):
+                elif trial and _can_be_scored(trial, plan, row):
                     yield Job(row, number, trial)
                 else:
                     yield Job(row, number)
+
+
+def _can_be_scored(trial: Trial, plan: Plan, row: LiveRow) -> bool:
+    """Say whether the scores that a stored trial lacks can be had without calling the task."""
+    if not scores_needing_fixtures(plan, row) <= trial.scores.keys():
+        return False
+    return not isinstance(recalled(trial.output, plan.classes, "output"), Unrestorable)
 
 
 class _EarlierEval:
@@ -97,15 +102,12 @@ class _EarlierEval:
         self._unscored: dict[str, list[RowResult]] = {}
         for row in source.unscored(plan.name):
             self._unscored.setdefault(row.id, []).append(row)
-        record = source.run.eval(plan.name)
-        then = {(s.name, s.fingerprint) for s in record.definition.scorers} if record else set()
-        today = plan.definition.scorers
-        self._scorer_count = len(today)
-        # A score is kept only where its scorer is known to be the same.
-        self._unchanged = {s.name for s in today if (s.name, s.fingerprint) in then}
+        self._scorer_count = len(plan.definition.scorers)
+        self._unchanged = unchanged_scorers(plan, source.run)
 
-    def trials_of(self, row: RowResult) -> dict[int, tuple[Trial, bool]]:
+    def trials_of(self, live: LiveRow) -> dict[int, tuple[Trial, bool]]:
         """Return, by number, each trial with the scores that still hold, and if those are all."""
+        row, checks = live.result, {CHECKS} if live.checks else set()  # The digest covers those.
         stored = [(each, False) for each in self._unscored.get(row.id, ())]
         if row.id in self._positions:
             stored.append((self._source.result(self._name, self._positions[row.id]), True))
@@ -116,11 +118,17 @@ class _EarlierEval:
             same_labels = old.digest == row.digest and old.metadata == row.metadata
             for trial in old.trials:
                 if not trial.error:
-                    valid = self._unchanged - (trial.scorer_errors or {}).keys()
+                    valid = (self._unchanged | checks) - (trial.scorer_errors or {}).keys()
                     valid = valid if same_labels else set()
-                    is_whole = ended and len(valid) == self._scorer_count
+                    is_whole = ended and len(valid) == self._scorer_count + len(checks)
                     found[trial.number] = reused(trial, valid), is_whole
         return found
+
+
+def unchanged_scorers(plan: Plan, run: Run) -> set[str]:
+    """Return the names of the scorers that are known to be the same today as in that run."""
+    then = {(each.name, each.fingerprint) for each in run.eval_named(plan.name).definition.scorers}
+    return {each.name for each in plan.definition.scorers if (each.name, each.fingerprint) in then}
 
 
 def reused(trial: Trial, scorers: set[str]) -> Trial:

@@ -46,10 +46,10 @@ class StoppingEarly(Wrapper):
         """The eval and scorer that regressed."""
         self._baseline, self._seed = baseline, seed
         shared = [
-            (plan.name, scorer.name)
+            (plan.name, name)
             for plan in plans
-            for scorer in plan.scorers
-            if (record := baseline.run.eval(plan.name)) and scorer.name in record.totals.stats
+            for name in plan.score_names
+            if (record := baseline.run.eval(plan.name)) and name in record.totals.stats
         ]
         if plans and not shared:
             raise EvaldecoError(
@@ -117,8 +117,8 @@ class StoppingEarly(Wrapper):
         if before is None or before.digest != row.digest:
             return
         old, new = decode_scores(before.scores), [trial.scores for trial in row.trials]
-        for scorer in plan.scorers:
-            monitor = self._monitors.get((plan.name, scorer.name))
-            pair = paired_scores(scorer.name, old, new)
+        for name in plan.score_names:
+            monitor = self._monitors.get((plan.name, name))
+            pair = paired_scores(name, old, new)
             if monitor and all(pair) and monitor.observe(movement(pair)):
-                self.certain = plan.name, scorer.name
+                self.certain = plan.name, name

@@ -1,0 +1,7 @@
+import pytest
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("EVALDECO_DB", raising=False)
