@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from html import escape
 
-from evaldeco.analysis.grading import grade_row, has_error, misses_min_score, passes
+from evaldeco.analysis.grading import grade_row, misses_min_score, passes
 from evaldeco.records.rows import RowResult
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.records.source import RunData
@@ -46,7 +46,7 @@ def _count_skipped(data: RunData, record: EvalRecord) -> int:
 
 def _is_skipped(record: EvalRecord, row: RowResult) -> bool:
     is_scored = any(trial.scores for trial in row.trials)
-    return bool(record.definition.scorers) and not is_scored and not has_error(row)
+    return bool(record.definition.scorers) and not is_scored and not row.has_error
 
 
 def _run_problems(run: Run) -> list[tuple[str, str]]:
