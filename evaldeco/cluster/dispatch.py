@@ -66,6 +66,7 @@ class Dispatcher:
             settings.timeout and float(settings.timeout),
             settings.retries,
             settings.rate_limit and float(settings.rate_limit),
+            replays_all=settings.cache,
             cached=cache is not None,
         )
         self._pacer = Pacer(settings.rate_limit) if settings.rate_limit else None

@@ -34,6 +34,7 @@ class Begin(Message):
     timeout: float | None
     retries: int
     rate_limit: float | None
+    replays_all: bool
     cached: bool
 
 

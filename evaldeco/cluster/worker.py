@@ -147,6 +147,7 @@ async def _run_evals(collected: Collected, root: Path, coordinator: _Coordinator
             timeout=begin.timeout,
             retries=begin.retries,
             rate_limit=begin.rate_limit,
+            cache=begin.replays_all,
         )
         plan = replace(plan, settings=settings)
         collected.enter(plan)

@@ -8,6 +8,7 @@ from typing import Any
 from msgspec import Struct, field
 
 from evaldeco.dsl.options import Rule
+from evaldeco.errors import EvaldecoError
 
 
 class Settings(Struct, frozen=True):
@@ -16,11 +17,19 @@ class Settings(Struct, frozen=True):
     timeout: float | None = 600
     retries: int = 0
     rate_limit: float | None = None
+    capture: bool = True
+    cache: bool = False
     min_score: float | None = None
     max_errors: float = 0
     tags: Sequence[str] = ()
     params: Mapping[str, Sequence[Any]] = field(default_factory=dict)
     fixtures: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.cache and not self.capture:
+            raise EvaldecoError(
+                "cache replays captured calls, so it cannot go with capture = false."
+            )
 
 
 def is_number(value: Any, low: float, high: float = math.inf) -> bool:
@@ -54,12 +63,16 @@ def _are_fixtures(value: Any) -> bool:
     )
 
 
+_TRUE_OR_FALSE: Rule = (lambda value: isinstance(value, bool), "true or false")
+
 RULES: dict[str, Rule] = {
     "trials": _whole(1, 1000),
     "concurrency": _whole(1, 10_000),
     "timeout": (_positive_or_none, "a number of seconds above 0"),
     "retries": _whole(0, 100),
     "rate_limit": (_positive_or_none, "a number of calls a minute above 0"),
+    "capture": _TRUE_OR_FALSE,
+    "cache": _TRUE_OR_FALSE,
     "min_score": (lambda value: value is None or is_number(value, 0, 1), "a number from 0 to 1"),
     "max_errors": (lambda value: is_number(value, 0, 1), "a share of the trials, from 0 to 1"),
     "tags": (lambda value: is_list(value, str), 'a list of text, such as ["slow"]'),

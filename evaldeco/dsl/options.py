@@ -18,6 +18,8 @@ class EvalOptions(TypedDict, total=False):
     timeout: float | None
     retries: int
     rate_limit: float | None
+    capture: bool
+    cache: bool
     min_score: float | None
     max_errors: float
     tags: Sequence[str]

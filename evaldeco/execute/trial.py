@@ -65,6 +65,7 @@ class TrialRunner:
     def steps(self, job: Job, scope: TrialScope) -> Generator[Call, CallResult, Trial]:
         """Yield the calls of the task and then of each scorer, and return the finished trial."""
         plan, row = self._plan, job.row
+        scope.capture, scope.replays_all = plan.settings.capture, plan.settings.cache
         scorers: Sequence[BoundScorer] = plan.scorers
         trace: Trace | Unrestorable | None = None
         checks, fixtures = row.checks, None

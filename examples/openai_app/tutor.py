@@ -4,8 +4,6 @@ import os
 
 from openai import OpenAI
 
-from evaldeco import record_usage
-
 BASE_URL = os.environ["OPENAI_BASE_URL"]
 MODEL = os.environ["MODEL"]
 client = OpenAI(base_url=BASE_URL, api_key=os.environ.get("OPENAI_API_KEY", "none"))
@@ -20,5 +18,4 @@ def answer(question: str) -> str:
         ],
         max_completion_tokens=60,
     )
-    record_usage(response)
     return response.choices[0].message.content or ""

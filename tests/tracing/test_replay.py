@@ -16,7 +16,7 @@ import urllib3
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from evaldeco import cached, evaluate, log
+from evaldeco import EvaldecoError, cached, evaluate, log
 from tests.model_server import ModelServer
 from tests.tracing.test_capture import REQUESTS, question
 
@@ -232,3 +232,14 @@ def test_only_requests_inside_the_function_are_replayed_whatever_its_kind(server
             ask(server, "outside")
 
     assert [paid_for(server, task), paid_for(server, task)] == [8, 3]
+
+
+def test_the_options_turn_replay_on_for_everything_and_capture_off(server):
+    def task(text):
+        return ask(server, text)
+
+    assert [paid_for(server, task, cache=cache) for cache in (True, True, False)] == [1, 0, 1]
+    assert paid_for(server, cached(task), capture=False) == 1
+    assert run(task, capture=False)[0].usage.task is None
+    with pytest.raises(EvaldecoError, match="cannot go with capture"):
+        run(task, capture=False, cache=True)
