@@ -19,7 +19,7 @@ from evaldeco.cli import evaldeco as command_line
 from evaldeco.dsl.dataset import DatasetOptions
 from evaldeco.dsl.options import ProjectOptions
 from evaldeco.dsl.scorer import ScorerOptions
-from evaldeco.shapes.diffs import DiffShape
+from evaldeco.shapes.commands import DryRunShape, GatedRunShape
 from evaldeco.shapes.runs import FullEvalShape, RunShape
 from tests.conftest import REPO
 
@@ -106,7 +106,7 @@ def undocumented_shapes(page):
     def keys(struct):
         return set(struct.__struct_encode_fields__ if issubclass(struct, msgspec.Struct) else ())
 
-    printed = msgspec.inspect.multi_type_info([RunShape[FullEvalShape], DiffShape])
+    printed = msgspec.inspect.multi_type_info([RunShape[FullEvalShape], GatedRunShape, DryRunShape])
     structs = {base for kind in printed for each in structs_in(kind) for base in each.__mro__}
     return {
         struct.__name__

@@ -76,7 +76,8 @@ class Tally:
     def _add_alike(self, example: GradedRow, count: int) -> None:
         row, _, grade = example
         self._counts[grade.status] += count
-        self._counts["flaky"] += count * grade.flaky
+        if grade.flaky:
+            self._counts["flaky"] += count
         trials = [trial.scores for trial in row.trials]
         for tally in self._by_scorer:
             tally.add(trials, grade.means.get(tally.scorer.name), count)
@@ -93,7 +94,8 @@ class Tally:
     def _add_effort(self, trial: Trial, weight: int) -> None:
         self._counts["cache_hits"] += weight * trial.cache_hits
         self._counts["retries"] += weight * (trial.attempts - 1)
-        self._counts["reused"] += weight * trial.reused
+        if trial.reused:
+            self._counts["reused"] += weight
         self._task_spend.add(trial.task_spend, weight)
         self._judge_spend.add(trial.judge_spend, weight)
         if trial.models and trial.models != self._models:

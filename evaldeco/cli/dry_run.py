@@ -10,37 +10,31 @@ from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.records.failures import load_error_from
 from evaldeco.records.runs import LoadError
-from evaldeco.reports.document import BLANK, Span, Table, line
+from evaldeco.reports.document import BLANK, Phrase, Table, line
 from evaldeco.reports.run_report import load_error_blocks
-from evaldeco.reports.shapes import Shape
 from evaldeco.reports.wording import counted
 from evaldeco.session.requests import RunRequest
 from evaldeco.session.sources.base import waiting_on
+from evaldeco.shapes.commands import DryRunShape, PlannedEvalShape
 
 
 def dry_run(request: RunRequest, output: OutputOptions) -> NoReturn:
     evals, errors = run_on_kept_loop(_count(request))
-    calls = sum(each["calls"] for each in evals)
+    calls = sum(each.calls for each in evals)
     cap = None
     if request.against and request.gate == "auto":
         cap = default_cap(calls) if request.max_rechecks is None else request.max_rechecks
     if output.wants_json:
-        output.answer.json(
-            {
-                "dry_run": True,
-                "calls": calls,
-                "max_rechecks": cap,
-                "evals": evals,
-                "load_errors": errors,
-            }
+        output.stdout.json(
+            DryRunShape(calls=calls, max_rechecks=cap, evals=evals, load_errors=errors)
         )
     else:
         rows = [
             [
-                Span(each["name"], "strong"),
-                *(Span(f"{each[key]:,}") for key in ("rows", "trials", "calls")),
-                Span(", ".join(each["scorers"])),
-                Span(each["place"], "quiet"),
+                Phrase(each.name, "strong"),
+                *(Phrase(f"{count:,}") for count in (each.rows, each.trials, each.calls)),
+                Phrase(", ".join(each.scorers)),
+                Phrase(each.place, "quiet"),
             ]
             for each in evals
         ]
@@ -51,11 +45,11 @@ def dry_run(request: RunRequest, output: OutputOptions) -> NoReturn:
         total = line(
             f"A run would make {counted(calls, 'task call')}{more}. Nothing was called or stored."
         )
-        output.answer.show([table, *load_error_blocks(errors), BLANK, total])
+        output.stdout.show([table, *load_error_blocks(errors), BLANK, total])
     sys.exit(Exit.FAILED if errors else Exit.OK)
 
 
-async def _count(request: RunRequest) -> tuple[list[Shape], list[LoadError]]:
+async def _count(request: RunRequest) -> tuple[list[PlannedEvalShape], list[LoadError]]:
     evals, errors = [], list(request.collected.load_errors)
     for plan in request.collected.plans:
         request.collected.enter(plan)
@@ -66,13 +60,13 @@ async def _count(request: RunRequest) -> tuple[list[Shape], list[LoadError]]:
             errors.append(load_error_from(error, plan.case.place, plan.name))
             continue
         evals.append(
-            {
-                "name": plan.name,
-                "rows": count,
-                "trials": plan.settings.trials,
-                "calls": count * plan.settings.trials,
-                "scorers": [scorer.name for scorer in plan.definition.scorers],
-                "place": plan.definition.place,
-            }
+            PlannedEvalShape(
+                name=plan.name,
+                rows=count,
+                trials=plan.settings.trials,
+                calls=count * plan.settings.trials,
+                scorers=[scorer.name for scorer in plan.definition.scorers],
+                place=plan.definition.place,
+            )
         )
     return evals, errors

@@ -56,7 +56,3 @@ class Stdout:
 def print_stderr(message: str) -> None:
     with suppress(OSError):
         print(visible(message), file=sys.stderr, flush=True)
-
-
-Answer = Stdout
-complain = print_stderr

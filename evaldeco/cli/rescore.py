@@ -6,7 +6,7 @@ import click
 from msgspec.structs import replace
 
 from evaldeco.cli import parameters
-from evaldeco.cli.output import Answer
+from evaldeco.cli.output import Stdout
 from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.cli.running import flag_options, run_and_report
 from evaldeco.config import find_project
@@ -37,8 +37,8 @@ def command(
     Example:
       evaldeco rescore baseline --note baseline
     """
-    answer, project, note = Answer(), find_project(db), checked_note(note)
+    stdout, project, note = Stdout(), find_project(db), checked_note(note)
     options = flag_options(concurrency=concurrency, timeout=timeout)
     with open_history(project.database) as history:
         request = rescore_request(project, history, ref, options, use_cache=not no_cache)
-        run_and_report(replace(request, note=note), OutputOptions(answer, as_json, db))
+        run_and_report(replace(request, note=note), OutputOptions(stdout, as_json, db))

@@ -10,7 +10,7 @@ import click
 from msgspec.structs import replace
 
 from evaldeco.cli import parameters
-from evaldeco.cli.output import Answer
+from evaldeco.cli.output import Stdout
 from evaldeco.cli.parameters import REF, TEXT
 from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.cli.running import flag_options, run_and_report
@@ -94,7 +94,7 @@ def command(**flags: Any) -> None:
 
         arguments = [each for each in sys.argv[sys.argv.index("run") + 1 :] if each != "--watch"]
         watch_in_terminal(arguments, flags["db"])
-    answer, project, note = Answer(), find_project(flags["db"]), checked_note(flags["note"])
+    stdout, project, note = Stdout(), find_project(flags["db"]), checked_note(flags["note"])
     selection, use_cache = _selection(project, flags), not flags["no_cache"]
     with open_history(project.database) as history, ExitStack() as cleanup:
         if flags["resume"]:
@@ -117,7 +117,7 @@ def command(**flags: Any) -> None:
                 max_rechecks=flags["max_rechecks"],
                 allow_missing=flags["allow_missing"],
             )
-        output = OutputOptions(answer, flags["as_json"], flags["db"])
+        output = OutputOptions(stdout, flags["as_json"], flags["db"])
         if flags["dry_run"]:
             from evaldeco.cli.dry_run import dry_run
 

@@ -4,22 +4,23 @@ import shlex
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
 from evaldeco.cli.exits import Exit, exit_for
-from evaldeco.cli.output import Answer, complain
+from evaldeco.cli.output import Stdout, print_stderr
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
-from evaldeco.reports.document import Block, Span, line
+from evaldeco.reports.document import Block, Phrase, line
 from evaldeco.reports.run_report import next_steps, run_report
-from evaldeco.reports.shapes import run_shape
 from evaldeco.reports.terminal import show
 from evaldeco.reports.wording import counted
 from evaldeco.session.requests import RunRequest
 from evaldeco.session.session import Session
+from evaldeco.shapes.runs import EvalShape, RunShape, run_shape
 from evaldeco.store.baselines import default_baseline
 from evaldeco.store.history import open_history
 
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 
 class OutputOptions(Struct, frozen=True):
-    answer: Answer
+    stdout: Stdout
     wants_json: bool
     db_flag: Path | None
 
@@ -45,7 +46,7 @@ def saved_so_far(run: Run, output: OutputOptions) -> str:
 
 
 def report(session: Session, run: Run, output: OutputOptions) -> Exit:
-    request, answer = session.request, output.answer
+    request, stdout = session.request, output.stdout
     assert request.database
     with open_history(request.database) as history:
         if run.status == "complete" and not run.total_tests and not run.load_errors:
@@ -64,28 +65,30 @@ def report(session: Session, run: Run, output: OutputOptions) -> Exit:
 
         closing = [*_early_stop(request), *next_steps(run, comparison, _db_option(output))]
         if output.wants_json:
-            answer.json(run_shape(run) | _gate_shape(request, comparison, data))
+            stdout.json(_shape(request, comparison, data))
             if run.status != "complete" or (request.early_stop and request.early_stop.certain):
                 show(closing, sys.stderr)
             for error in run.load_errors:
-                complain(error.message)
+                print_stderr(error.message)
         else:
-            answer.show(
+            stdout.show(
                 [*run_report(run, comparison), *_gate_blocks(request, comparison, data), *closing]
             )
     return _exit_code(session, run, comparison if request.against else None)
 
 
-def _gate_shape(
+def _shape(
     request: RunRequest, comparison: "Comparison | None", data: RunData
-) -> dict[str, Any]:
+) -> RunShape[EvalShape]:
     if not (request.against and comparison):
-        return {}
-    from evaldeco.reports.diff_shapes import diff_shape
+        return run_shape(data.run)
+    from evaldeco.shapes.commands import GatedRunShape
+    from evaldeco.shapes.diffs import diff_shape
 
-    shape: dict[str, Any] = {"diff": diff_shape(comparison, request.against, data)}
+    diff = diff_shape(comparison, request.against, data)
+    shape = GatedRunShape(**asdict(run_shape(data.run)), diff=diff)
     if early := request.early_stop:
-        shape |= {"stopped_early": bool(early.certain), "calls_saved": early.calls_saved}
+        shape.stopped_early, shape.calls_saved = bool(early.certain), early.calls_saved
     return shape
 
 
@@ -104,7 +107,7 @@ def _early_stop(request: RunRequest) -> Iterator[Block]:
     if (early := request.early_stop) and early.certain:
         saved = counted(early.calls_saved, "call")
         certain = f": a regression in {' / '.join(early.certain)} is certain. Saved {saved}."
-        yield line(Span("Stopped early", "bad"), certain)
+        yield line(Phrase("Stopped early", "bad"), certain)
 
 
 def _exit_code(session: Session, run: Run, gate: "Comparison | None") -> Exit:

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from typing import Any, NoReturn
 
 from evaldeco.cli.exits import Exit
-from evaldeco.cli.output import complain
+from evaldeco.cli.output import print_stderr
 from evaldeco.cli.run_outcome import OutputOptions, report, saved_so_far
 from evaldeco.collect.settings import RULES
 from evaldeco.dsl.options import check_options
@@ -50,7 +50,7 @@ def run_and_report(
                 raise failure
             code = report(session, run, output)
         except EvaldecoError as error:
-            complain(f"{error}{saved_so_far(session.run, output)}")
+            print_stderr(f"{error}{saved_so_far(session.run, output)}")
             code = Exit.NO_ANSWER
         settle_exit(code)
         if cleanup:
@@ -67,7 +67,7 @@ def run_and_report(
             backstop.start()
 
     def give_up(timeout: Failure) -> None:
-        complain(
+        print_stderr(
             f"{timeout.place}: an async function has blocked the event loop past its timeout, "
             "so no other row can run. Make it a plain def, which runs on a thread."
         )

@@ -15,9 +15,6 @@ class Phrase(NamedTuple):
     tone: Tone = ""
 
 
-Span = Phrase
-
-
 class Line(NamedTuple):
     phrases: list[Phrase]
 

@@ -15,7 +15,7 @@ from typing import Any, assert_type
 
 from evaldeco import EvalSummary, Score, Trace, aevaluate, cached, dataset, define_config
 from evaldeco import compare, eval_case, evaluate, load_run, scorer
-from evaldeco.scorers import exact_match, numeric, regex
+from evaldeco.scorers import exact_match, judge, numeric, regex
 
 config = define_config(trials=2, db_path=Path("runs.db"), gate="noise")
 
@@ -34,6 +34,18 @@ def short(output: str) -> bool:
 @scorer(threshold=0.5, scale=(1, 5))
 async def rated(output: str, trace: Trace) -> Score:
     return Score(3, {"steps": len(trace.logs)})
+
+@scorer(scores=["accuracy", "tone"])
+def graded(output: str) -> dict[str, float | Score]:
+    return {"accuracy": 1, "tone": Score(0)}
+
+def asserts(output: str, db: list[str]) -> None:
+    assert output in db
+
+def fresh_db() -> Iterator[list[str]]:
+    yield []
+
+quality = judge(criteria={"polite": "Is it polite?"}, model="m", threshold=1)
 
 @cached
 async def model(prompt: str, *, heat: float = 0) -> str:
@@ -61,11 +73,13 @@ class Bot:
 
 bound = eval_case(Bot().answer, data=bare.sample(3), scorers=[short, numeric, regex("a")])
 eval_case(plain, name="named", data=[bare, "more.jsonl"], scorers={"brief": short})
+eval_case(plain, scorers=[graded, asserts, quality], fixtures={"db": fresh_db})
 
 async def main() -> None:
     assert_type(plain("a", times=2), str)
     assert_type(await stacked("a", tone="dry"), int)
     assert_type(bound("a"), list[str])
+    assert_type(quality(output="a"), dict[str, Score])
     assert_type(short("a"), bool)
     assert_type(await rated("a", Trace()), Score)
     assert_type(evaluate("e", data=bare, task=plain, scorers=short, trials=2).score, float | None)
@@ -82,6 +96,7 @@ async def main() -> None:
     print(row.output.upper(), row["output"], row.get("trace"), summary.stats["short"]["mean"])
 
     print(row.ouput)  # wrong
+    eval_case(plain, fixtures={"db": fresh_db()})  # wrong
     plain(1)  # wrong
     await stacked("a")  # wrong
     await model("a", hot=1)  # wrong
