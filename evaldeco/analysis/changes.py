@@ -63,8 +63,9 @@ class ScorerChange:
     detectable_drop: float | None = None
     could_fail: bool = True
     """Whether it has rows enough for the test of the mean to fail it."""
-    confirmed_broke: int = 0
-    confirmed_fixed: int = 0
+    confirmed_broke: int | None = None
+    confirmed_fixed: int | None = None
+    """Both are None unless the run was rechecked against this baseline."""
     unexplained: int = 0
     """Rows that fell, and on which the rechecks ended too soon to tell."""
 

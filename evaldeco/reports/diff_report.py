@@ -178,7 +178,7 @@ def changed_rows(
         yield from _row(change, row, before, after, EXCERPT_LENGTH * (10 if limit is None else 1))
     if limit is not None and len(rows) > limit:
         yield BLANK
-        yield line(Phrase(f"{len(rows) - limit:,} more broke in {change.name}.", "quiet"))
+        yield line(Phrase(f"{len(rows) - limit:,} more fell in {change.name}.", "quiet"))
 
 
 def _row(
@@ -193,7 +193,8 @@ def _row(
     )
     if row.rechecks:
         moves = f"{row.scorer} {wording.evidence_text(row)}"
-    word = _ROW_WORDS[row.standing] if row.fall else Phrase("Fixed", "good")
+    rose = Phrase("Fixed" if row.standing in (None, "confirmed") else "Rose", "good")
+    word = _ROW_WORDS[row.standing] if row.fall else rose
     yield line(word, f" {change.name} row {new.row.id}: {moves}")
     shown = new.row if after.has_outputs else old.row
     texts = {

@@ -157,8 +157,10 @@ def culprit_text(group: ErrorGroup) -> str:
 
 
 def moves_text(change: "ScorerChange") -> str:
+    if change.confirmed_broke is None:
+        return f"{change.broke:,} broke, {change.fixed:,} fixed"
     confirmed = f" ({change.confirmed_broke:,} confirmed)" if change.confirmed_broke else ""
-    return f"{change.broke:,} broke{confirmed}, {change.fixed:,} fixed"
+    return f"{change.broke:,} fell{confirmed}, {change.fixed:,} rose"
 
 
 def verdict_tone(change: "ScorerChange") -> Tone:

@@ -91,8 +91,8 @@ class ScorerChangeShape(_HasFrom, kw_only=True):
     delta: float | None
     broke: int
     fixed: int
-    confirmed_broke: int
-    confirmed_fixed: int
+    confirmed_broke: int | None
+    confirmed_fixed: int | None
     stderr: float | None
     p_value: float
     verdict: str

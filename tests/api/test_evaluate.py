@@ -377,3 +377,16 @@ def test_tasks_that_never_wait_do_not_starve_one_that_does():
 
     run(task, [(n, n) for n in range(900)], always)
     assert ended.index(0) < 100
+
+
+def test_against_rechecks_and_gates_a_summary_or_a_ref():
+    evaluate("other", task=abs, data=NUMBERS, scorers=exact_match, note="unrelated")
+    before = run(note="v")
+    for against in (before, "v"):
+        assert run(against=against).ok
+        after = run(lambda n: n or -1, against=against)
+        assert not after.ok and len(after.results[0].rechecks) == 10
+        assert after.diff.evals[0].worst[0].standing == "confirmed"
+        assert compare(against, after).rechecks.confirmed == 1
+    with pytest.raises(EvaldecoError, match="has no eval 't'"):
+        run(against="unrelated")

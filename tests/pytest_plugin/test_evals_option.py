@@ -173,3 +173,15 @@ def test_ctrl_c_saves_the_finished_rows(project):
     assert process.returncode == 2 and "evaldeco run --resume" in out
     run = only_run(project)
     assert (run["status"], run["rows"]) == ("incomplete", {"slow": 1})
+
+
+def test_evals_against_gates_the_run_with_rechecks(project):
+    body = "eval_case({}, name='t', data=ROWS, scorers=exact_match)"
+    evals(project, body.format("echo"))
+    project.cli("run", "--note", "v")
+    assert "No regression" in run_pytest(project, "--evals-against", "v")
+    evals(project, body.format("lambda text: 'a'"))
+    out = run_pytest(project, "--evals-against", "v", exit=1)
+    assert "verdict - Failed: Regression" in out and "passed 1 of 1, now 0 of 11" in out
+    project.cli("diff", "v", exit=1)
+    assert "Unknown ref" in run_pytest(project, "--evals-against", "w", exit=4)
