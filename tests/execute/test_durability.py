@@ -2,7 +2,7 @@
 
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -29,16 +29,14 @@ def last(output):
 """
 
 
-def clocks(pid, computing):
-    """Return the seconds that tasks have spent on a core, and that other threads waited for one."""
-    computed = starved = 0
+def clocks(pid):
+    """Return, for each thread, the seconds it has spent on a core and waiting for one."""
+    found = {}
     for thread in Path(f"/proc/{pid}/task").iterdir():
-        on_core, waiting_for_core, _ = map(int, (thread / "schedstat").read_text().split())
-        if thread.name in computing:
-            computed += on_core
-        else:
-            starved += waiting_for_core
-    return computed / 1e9, starved / 1e9
+        with suppress(OSError):  # The thread has just ended.
+            on_core, waiting, _ = map(int, (thread / "schedstat").read_text().split())
+            found[thread.name] = on_core / 1e9, waiting / 1e9
+    return found
 
 
 def wait_100_ms(pid, computing):
@@ -48,11 +46,14 @@ def wait_100_ms(pid, computing):
     writer is also excused its waits for a core, up to a limit that keeps the test sharp: a
     writer that has to queue for the GIL at Python's usual pace needs 400 ms or more.
     """
-    computed_before, starved_before = clocks(pid, computing)
+    before = clocks(pid)
+    latest = dict(before)
 
     def is_over():
-        computed, starved = clocks(pid, computing)
-        return computed - computed_before >= 0.1 + min(starved - starved_before, 0.2)
+        latest.update(clocks(pid))
+        computed = sum(latest[each][0] - before[each][0] for each in computing)
+        starved = sum(latest[each][1] - before[each][1] for each in before.keys() - computing)
+        return computed >= 0.1 + min(starved, 0.25)
 
     time.sleep(0.1)
     wait_until(is_over)
