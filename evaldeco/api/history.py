@@ -13,7 +13,7 @@ from evaldeco.records.source import RunData, RunInMemory
 from evaldeco.reports.diff_report import diff_report
 from evaldeco.reports.terminal import plain_text
 from evaldeco.shapes.diffs import DiffShape, diff_shape
-from evaldeco.store.history import History, open_history
+from evaldeco.store.history import History, StoredRun, open_history
 from evaldeco.store.refs import resolve, resolve_for_next_run
 
 Ref = str | os.PathLike[str]
@@ -36,7 +36,10 @@ class Diff(Fields):
 def load_run(ref: Ref = "latest", *, db: Ref | None = None) -> RunSummary:
     """Return a stored run or an exported file, with all its rows."""
     with open_history(find_project(db).database) as history:
-        return RunSummary.of(_in_memory(resolve(history, os.fspath(ref))))
+        data = resolve(history, os.fspath(ref))
+        if isinstance(data, StoredRun):
+            data = history.data(data.run, with_media=True)
+        return RunSummary.of(_in_memory(data))
 
 
 def compare(

@@ -9,6 +9,7 @@ from typing import Any
 
 import msgspec
 
+from evaldeco.records.media import content_of
 from evaldeco.records.values import MAX_ITEMS, Tagger, is_plain
 
 _encode = msgspec.json.Encoder().encode
@@ -22,10 +23,11 @@ def identify_paths_from(project_root: Path) -> None:
     _project_root = project_root
 
 
-def canonical(value: Any, in_order: bool = False) -> bytes:
+def canonical(value: Any, in_order: bool = False, with_files: bool = False) -> bytes:
     """Return the bytes to hash for a value. Unlike its stored JSON, they are never an excerpt.
 
-    With `in_order`, dicts that differ only in the order of their keys are different.
+    With `in_order`, dicts that differ only in the order of their keys are different. With
+    `with_files`, the path of an image or a sound also stands for what the file holds now.
     """
     encode = _encode if in_order else _encode_sorted
     try:
@@ -33,15 +35,15 @@ def canonical(value: Any, in_order: bool = False) -> bytes:
             return encode(value)
     except UnicodeEncodeError:
         pass
-    return encode((_StateTagger() if in_order else _CanonicalTagger()).tag(value))
+    return encode((_StateTagger if in_order else _CanonicalTagger)(with_files).tag(value))
 
 
 def canonical_from(stored: bytes, value: Any) -> bytes:
-    """Return `canonical(value)`, without a second walk where the stored JSON says all of it."""
+    """Return the bytes to hash for a row's value, from its stored JSON if that says all of it."""
     if b"{" not in stored or stored[0] == ord('"'):
         return stored
     if b'"$type"' in stored:
-        return canonical(value)
+        return canonical(value, with_files=True)
     return _encode_sorted(msgspec.json.decode(stored))
 
 
@@ -49,6 +51,15 @@ class _StateTagger(Tagger):
     """Tags all that tells two values apart, including what is never stored."""
 
     max_items = 10 * MAX_ITEMS
+
+    def __init__(self, with_files: bool) -> None:
+        super().__init__()
+        self.with_files = with_files
+
+    def tag_media(self, value: bytes | PurePath) -> Any:
+        if self.with_files and isinstance(value, PurePath) and (content := content_of(value)):
+            return {**self.tag_path(value), "content": content.digest}
+        return None
 
     def tag_field(self, name: str, value: Any) -> Any:
         return self.tag(value)

@@ -1,17 +1,21 @@
 """Stored JSON back to the Python value that it came from, or a refusal."""
 
+import atexit
 import dataclasses
 import typing
 from collections import Counter, OrderedDict, deque
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from evaldeco.records.credentials import MARK
 from evaldeco.records.identity import canonical
+from evaldeco.records.media import Media, content_of, media_as_digests, media_in
 from evaldeco.records.values import TEXT_FORMS, dump
 
 Classes = Mapping[str, type]
@@ -47,7 +51,7 @@ def restore(stored: msgspec.Raw, classes: Classes) -> Any:
         raise
     except Exception as error:
         raise Unrestorable(f"rebuilding it raised {error!r}") from error
-    if canonical(msgspec.json.decode(dump(value))) != canonical(data):
+    if _comparable(dump(value)) != _comparable(text):
         raise Unrestorable("its class has changed since it was stored")
     return value
 
@@ -64,7 +68,7 @@ def recalled(stored: msgspec.Raw, classes: Classes, what: str) -> Any:
 
 
 def classes_in(annotations: Iterable[Any]) -> dict[str, type]:
-    """The classes that annotations name, with those of their fields and their subclasses."""
+    """Return the classes that annotations name, those of their fields, and their subclasses."""
     found: dict[str, type] = {kind.__name__: kind for kind in (Counter, OrderedDict, deque)}
     waiting = list(annotations)
     while waiting:
@@ -86,6 +90,10 @@ def classes_in(annotations: Iterable[Any]) -> dict[str, type]:
     return found
 
 
+def _comparable(text: bytes) -> bytes:
+    return canonical(msgspec.json.decode(media_as_digests(text)))
+
+
 def _build(data: Any, classes: Classes) -> Any:
     if isinstance(data, list):
         return [_build(each, classes) for each in data]
@@ -102,6 +110,8 @@ def _build(data: Any, classes: Classes) -> Any:
 def _build_standard(tag: str, fields: dict[str, Any]) -> Any:
     if tag in _BUILDERS:
         return _BUILDERS[tag](fields["value"])
+    if media := media_in(fields):
+        return _build_media(media, fields.get("data"))
     if tag in TEXT_FORMS or tag in _PATHS:
         module, _, name = tag.partition(".")
         kind = getattr(import_module(module), name)
@@ -118,6 +128,35 @@ def _build_standard(tag: str, fields: dict[str, Any]) -> Any:
         "secret": "a credential in it was not stored",
     }
     raise Unrestorable(reasons.get(tag, f"only the repr of a {fields.get('class')} was stored"))
+
+
+def _build_media(media: Media, data: str | None) -> bytes | Path:
+    """Return the bytes or the path. A file that has since changed or gone is given as a copy."""
+    if media.path and (now := content_of(Path(media.path))) and now.digest == media.digest:
+        return Path(media.path)
+    if data is None:
+        raise Unrestorable(f"the content of {media} was not stored")
+    content = msgspec.convert(data, bytes)
+    if not media.path:
+        return content
+    return _copy_of(content, Path(media.path).name)
+
+
+def _copy_of(content: bytes, name: str) -> Path:
+    from tempfile import mkdtemp
+
+    copy = Path(mkdtemp(dir=_folder_for_copies()), name)
+    copy.write_bytes(content)
+    return copy
+
+
+@cache
+def _folder_for_copies() -> str:
+    from tempfile import TemporaryDirectory
+
+    folder = TemporaryDirectory(prefix="evaldeco-media-", ignore_cleanup_errors=True)
+    atexit.register(folder.cleanup)
+    return folder.name
 
 
 def _build_instance(name: str, fields: dict[str, Any], classes: Classes) -> Any:

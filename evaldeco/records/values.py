@@ -16,9 +16,11 @@ from weakref import WeakValueDictionary
 
 import msgspec
 
+from evaldeco.records.media import content_of, detach_contents, media_form
 from evaldeco.records.redaction import is_secret_name
 
 MAX_BYTES = 16_000_000
+MAX_MEDIA_BYTES = 50_000_000
 MAX_DEPTH = 100
 MAX_ITEMS = 2_000_000
 EXCERPT_BYTES = 20_000
@@ -50,6 +52,9 @@ def dump(value: Any) -> bytes:
         text = _encode(Tagger().tag(value))
     if len(text) <= MAX_BYTES:
         return text
+    whole, (text, _) = text, detach_contents(text)  # Media have a limit of their own.
+    if len(text) <= MAX_BYTES:
+        return whole
     start, end = text[: EXCERPT_BYTES // 2], text[-EXCERPT_BYTES // 2 :]
     excerpt = {"start": start.decode(errors="ignore"), "end": end.decode(errors="ignore")}
     return _encode({"$type": "excerpt", "bytes": len(text), **excerpt})
@@ -131,7 +136,7 @@ class Tagger:
 
     def __init__(self) -> None:
         self.ancestors: set[int] = set()
-        self.items = 0
+        self.items = self.media_bytes = 0
 
     def tag(self, value: Any) -> Any:
         kind = type(value)
@@ -170,6 +175,8 @@ class Tagger:
             return _typed("tuple", [self.tag(each) for each in value])
         if kind is set or kind is frozenset:
             return _typed(kind.__name__, sorted(map(self.tag, value), key=_encode_sorted))
+        if (kind is bytes or isinstance(value, PurePath)) and (media := self.tag_media(value)):
+            return media
         if kind is bytes or kind is bytearray:
             return _typed(kind.__name__, msgspec.to_builtins(value))
         name = f"{kind.__module__}.{kind.__name__}"
@@ -186,6 +193,14 @@ class Tagger:
             shape = list(value.shape) if kind is numpy.ndarray else None
             return _typed("numpy", self.tag(value.tolist()), dtype=str(value.dtype), shape=shape)
         return self.tag_instance(value)
+
+    def tag_media(self, value: bytes | PurePath) -> Any:
+        """Return the form of an image or a sound, or None if the value is neither."""
+        if not (content := content_of(value)):
+            return None
+        self.media_bytes += len(content.data)
+        path = None if isinstance(value, bytes) else encodable(str(value))
+        return media_form(content, path, with_data=self.media_bytes <= MAX_MEDIA_BYTES)
 
     def tag_path(self, path: PurePath) -> Any:
         return _typed(f"pathlib.{type(path).__name__}", self.tag(str(path)))

@@ -11,7 +11,7 @@ from evaldeco.dsl.scorer import ScorerError
 from evaldeco.scorers.completions import outage_in, text_of
 from evaldeco.scorers.values import as_text
 
-Messages = list[dict[str, str]]
+Messages = list[dict[str, Any]]
 TIMEOUT_SECONDS = 120
 OUTAGE_PAUSES = (0.5, 1.0)
 """The seconds before each further try after a failed 200, which the client does not retry."""

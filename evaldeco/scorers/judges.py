@@ -10,7 +10,7 @@ from evaldeco.scorers.chat import Messages, chat_model
 from evaldeco.scorers.questioning import Choices, question_judge, rubric_of
 from evaldeco.scorers.revisions import built_in
 from evaldeco.scorers.rubrics import Rubric
-from evaldeco.scorers.values import as_data, as_label, as_text, required
+from evaldeco.scorers.values import as_label, as_text, required
 
 if TYPE_CHECKING:
     from evaldeco.dsl.trace import Trace
@@ -159,6 +159,8 @@ def _parts(
     include: Sequence[str], row: dict[str, Any], metadata: Any, trace: "Trace | None"
 ) -> dict[str, Any]:
     """Return what the judge is shown, by name."""
+    from evaldeco.scorers.attachments import as_shown
+
     if not include:
         return {k: v for k, v in row.items() if k == "output" or not (v is MISSING or v is None)}
     if "expected" in include:
@@ -166,16 +168,18 @@ def _parts(
     parts = {
         name: row[name] if name in row else _look_up(name, row, metadata, trace) for name in include
     }
-    output = as_data(row["output"])
+    output = as_shown(row["output"])
     if isinstance(output, dict):  # or the context would be judged as a part of the answer
         parts["output"] = {k: v for k, v in output.items() if k in row or k not in include}
     return {name: value for name, value in parts.items() if value is not MISSING}
 
 
 def _look_up(name: str, row: dict[str, Any], metadata: Any, trace: "Trace | None") -> Any:
+    from evaldeco.scorers.attachments import as_shown
+
     if logged := trace and trace.logged(name):
         return logged[0] if len(logged) == 1 else logged
-    for holder in map(as_data, (row["output"], row["input"], metadata)):
+    for holder in map(as_shown, (row["output"], row["input"], metadata)):
         if isinstance(holder, dict) and name in holder:
             return holder[name]
     raise ScorerError(

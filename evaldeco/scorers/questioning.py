@@ -38,22 +38,24 @@ def rubric_of(criteria: Mapping[str, str], introduction: str) -> str:
 def question_judge(
     rubric: str, choices: Choices, criteria: tuple[str, ...], parts: Mapping[str, Any], retries: int
 ) -> Dialogue:
+    from evaldeco.scorers.attachments import Attachments
     from evaldeco.scorers.verdicts import Judgement, UnusableReply, read_judgement, read_judgements
 
     def scored(judgement: Judgement) -> Score:
         return Score(scores[judgement.verdict], judgement._asdict())
 
     scores = dict(choices)
-    mark, data = _delimited(parts)
+    attachments = Attachments()
+    mark, data = _delimited({name: attachments.text_of(each) for name, each in parts.items()})
     format = (_CRITERIA_FORMAT if criteria else _FORMAT).format(
         labels=as_text(list(scores)), criteria=as_text(list(criteria))
     )
-    question = [
+    question: Messages = [
         {
             "role": "system",
             "content": _INSTRUCTIONS.format(rubric=rubric, mark=mark, format=format),
         },
-        {"role": "user", "content": data},
+        {"role": "user", "content": attachments.content(data)},
     ]
     correction: Messages = []
     for _ in range(retries + 1):
@@ -78,11 +80,11 @@ def question_judge(
     )
 
 
-def _delimited(parts: Mapping[str, Any]) -> tuple[str, str]:
+def _delimited(parts: Mapping[str, str]) -> tuple[str, str]:
     """Wrap each part in tags that carry a hash of the data, so that no data can close its tag."""
     from hashlib import sha256
 
-    texts = {name: as_text(value).encode(errors="replace") for name, value in parts.items()}
+    texts = {name: text.encode(errors="replace") for name, text in parts.items()}
     mark = sha256(b"".join(texts.values())).hexdigest()[:12]
     return mark, "\n\n".join(
         f"<{name}-{mark}>\n{text.decode()}\n</{name}-{mark}>" for name, text in texts.items()

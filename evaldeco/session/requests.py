@@ -124,7 +124,7 @@ def rescore_request(
         collected=collected,
         selection=run.selection,
         git=run.git,
-        source=Rescored(history.data(run)),
+        source=Rescored(history.data(run, with_media=True)),
     )
 
 

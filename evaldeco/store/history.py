@@ -3,6 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import starmap
 from pathlib import Path
 from typing import Any
@@ -12,10 +13,12 @@ from msgspec import Raw
 
 from evaldeco.analysis.grading import scored_run
 from evaldeco.errors import EvaldecoError
+from evaldeco.records.media import Content, attach_contents
 from evaldeco.records.rows import ABSENT, RowResult, RowScores, Trial
 from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, Totals
 from evaldeco.store.database import connect_for_reading, explained
 from evaldeco.store.liveness import is_alive, lock_path
+from evaldeco.store.media import read_content, release_contents
 
 RESERVED_NOTES = ("latest", "prev-version")
 RESULT_COLUMNS = "position, row_id, digest, input, expected, metadata, trials"
@@ -71,8 +74,13 @@ class History:
         query = "SELECT DISTINCT note FROM runs WHERE note IS NOT NULL"
         return [note for (note,) in self.connection.execute(query)]
 
-    def data(self, run: Run) -> "StoredRun":
-        return StoredRun(self.connection, run)
+    def data(self, run: Run, *, with_media: bool = False) -> "StoredRun":
+        """Return the run with its rows. Restoring images and audio needs `with_media`."""
+        return StoredRun(self.connection, run, with_media)
+
+    def media_content(self, digest: str) -> Content | None:
+        """Return the bytes and type of a stored image or sound, or None if they are not kept."""
+        return read_content(self.connection, digest)
 
     def set_note(self, run_id: str, note: str | None) -> None:
         query = "UPDATE runs SET note = ? WHERE run_id = ?"
@@ -101,6 +109,7 @@ class History:
             execute("BEGIN IMMEDIATE")
             for table in ("eval_results", "unscored_trials", "rechecks"):
                 execute(f"DELETE FROM {table} WHERE {of_run}", [run_id])
+            release_contents(self.connection, run_id)
             execute("DELETE FROM evals WHERE run_id = ?", [run_id])
             execute("DELETE FROM runs WHERE run_id = ?", [run_id])
         lock_path(self.path, run_id).unlink(missing_ok=True)
@@ -143,9 +152,10 @@ class History:
 class StoredRun:
     has_outputs = True
 
-    def __init__(self, connection: sqlite3.Connection, run: Run) -> None:
+    def __init__(self, connection: sqlite3.Connection, run: Run, with_media: bool = False) -> None:
         self.connection = connection
         self.run = run
+        self._with_media = with_media
         query = "SELECT name, eval_id FROM evals WHERE run_id = ?"
         self.eval_ids: dict[str, int] = dict(connection.execute(query, [run.run_id]))
 
@@ -154,23 +164,36 @@ class StoredRun:
         return list(starmap(RowScores, found))
 
     def results(self, eval_name: str) -> Iterator[RowResult]:
-        return map(result_from, self._select(RESULT_COLUMNS, eval_name))
+        return map(self._result, self._select(RESULT_COLUMNS, eval_name))
 
     def result(self, eval_name: str, position: int) -> RowResult:
         found = self._select(RESULT_COLUMNS, eval_name, "AND position = ?", position)
-        return result_from(found.fetchall()[0])
+        return self._result(found.fetchall()[0])
 
     def rechecks(self, eval_name: str) -> dict[int, list[Trial]]:
         query = "SELECT position, trial FROM rechecks WHERE eval_id = ? ORDER BY position, number"
         found: dict[int, list[Trial]] = {}
         for position, trial in self.connection.execute(query, [self.eval_ids.get(eval_name)]):
-            found.setdefault(position, []).append(msgspec.json.decode(trial, type=Trial))
+            found.setdefault(position, []).append(
+                msgspec.json.decode(self._whole(trial), type=Trial)
+            )
         return found
 
     def unscored(self, eval_name: str) -> list[RowResult]:
         query = "SELECT result FROM unscored_trials WHERE eval_id = ?"
         found = self.connection.execute(query, [self.eval_ids.get(eval_name)])
-        return [msgspec.json.decode(result, type=RowResult) for (result,) in found]
+        return [msgspec.json.decode(self._whole(result), type=RowResult) for (result,) in found]
+
+    def _result(self, columns: Sequence[Any]) -> RowResult:
+        if self._with_media:
+            identity, values = columns[:3], columns[3:]
+            columns = [*identity, *(each and self._whole(each) for each in values)]
+        return result_from(columns)
+
+    def _whole(self, text: str) -> str | bytes:
+        if not self._with_media:
+            return text
+        return attach_contents(text.encode(), partial(read_content, self.connection))
 
     def _select(self, columns: str, eval_name: str, more: str = "", *values: int) -> sqlite3.Cursor:
         return self.connection.execute(

@@ -60,7 +60,18 @@ STEPS = [
         number INTEGER NOT NULL,
         trial TEXT NOT NULL,
         UNIQUE (eval_id, position, number)
-    )
+    );
+
+    CREATE TABLE media (
+        digest TEXT NOT NULL UNIQUE,
+        content BLOB NOT NULL
+    );
+
+    CREATE TABLE media_uses (
+        digest TEXT NOT NULL,
+        run_id TEXT NOT NULL REFERENCES runs (run_id),
+        PRIMARY KEY (digest, run_id)
+    ) WITHOUT ROWID
     """,
 ]
 

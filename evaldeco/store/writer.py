@@ -10,10 +10,12 @@ import msgspec
 
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.records.credentials import Credentials
+from evaldeco.records.media import detach_contents
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import Run, Totals
 from evaldeco.store.database import BUSY_SECONDS, create, explained
 from evaldeco.store.liveness import alive
+from evaldeco.store.media import write_contents
 
 _ROWS_PER_STATEMENT = 250
 _encode = msgspec.json.Encoder().encode
@@ -59,6 +61,10 @@ class RunWriter:
 
     async def write(self, batch: Batch) -> None:
         batch = Credentials().out_of_record(batch, Batch)
+        detached, contents = detach_contents(_encode(batch))
+        if contents:
+            batch = msgspec.json.decode(detached, type=Batch)
+            await write_contents(self._connection, batch.run.run_id, contents)
         if batch.run_changed:
             await self._write_run(batch.run)
         await self._write_evals(batch.run)

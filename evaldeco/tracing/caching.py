@@ -101,7 +101,7 @@ class CallCache:
             # A method's instance may hold a whole model, whose weights are too large to hash.
             arguments[next(iter(arguments))] = [self._code_of(type(args[0])), snapshot(args[0])]
         # The order of a dict counts, since a prompt that is made from it has that order.
-        call = canonical([self._code_of(function), arguments], in_order=True)
+        call = canonical([self._code_of(function), arguments], in_order=True, with_files=True)
         return None if b'"$type":"object"' in call or b'"$type":"excerpt"' in call else call
 
     def _argument(self, value: Any, depth: int = 0) -> Any:

@@ -4,6 +4,8 @@ from typing import Any
 
 import msgspec
 
+from evaldeco.records.media import media_in
+
 LINE_WIDTH = 52
 _BRACKETS = {"tuple": "()", "set": "{}", "frozenset": "{}", "numpy": "[]"}
 
@@ -40,6 +42,8 @@ def _written_items(items: list[Any], indent: str | None) -> str:
 
 
 def _written_standard(tagged: dict[str, Any], indent: str | None) -> str:
+    if media := media_in(tagged):
+        return str(media)
     match tagged:
         case {"$type": "dict", "value": list(items)} if all(type(i) is list for i in items):
             return _written_items(items, indent)

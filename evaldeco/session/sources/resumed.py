@@ -23,12 +23,12 @@ class Resumed(Wrapper):
     def __init__(self, inner: JobSource, history: History, run: Run) -> None:
         super().__init__(inner)
         self._run, self._is_forced = run, False
-        self._earlier_runs = [history.data(run)]
+        self._earlier_runs = [history.data(run, with_media=True)]
         # A resumed run that was itself cut short may not have carried everything over.
         earlier: Run | None = run
         while earlier and earlier.origin and (earlier.status != "complete" or earlier.load_errors):
             if earlier := history.by_id(earlier.origin.run_id):
-                self._earlier_runs.append(history.data(earlier))
+                self._earlier_runs.append(history.data(earlier, with_media=True))
 
     def annotate(self, run: Run) -> Run:
         run, earlier = super().annotate(run), self._run
