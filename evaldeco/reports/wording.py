@@ -6,6 +6,7 @@ import msgspec
 
 from evaldeco.analysis.grading import ROUNDING, mean
 from evaldeco.analysis.model_changes import model_changes
+from evaldeco.records.media import media_as_text
 from evaldeco.records.rows import Spend
 from evaldeco.records.runs import ErrorGroup, EvalRecord, Latency, Run, ScorerStats
 from evaldeco.reports.document import Tone
@@ -113,8 +114,8 @@ def counted(count: int, noun: str) -> str:
 
 
 def value_text(value: msgspec.Raw) -> str:
-    """Text as it is, and any other value as JSON."""
-    stored = bytes(value)
+    """Return text as it is, and any other value as JSON."""
+    stored = media_as_text(bytes(value))
     if stored.startswith(b'"'):
         return msgspec.json.decode(stored, type=str)
     return msgspec.json.format(stored, indent=0).decode() if stored else ""

@@ -48,7 +48,8 @@ APP = """
         return {"file": out, "bytes": picture.read_bytes()}
 
     def mirrored(output):
-        assert not os.environ.get("JUDGE_DOWN")
+        if os.environ.get("JUDGE_DOWN"):
+            raise ConnectionError
         return output["file"].read_bytes()[8:] == output["bytes"][:7:-1]
 
     rows = [{"id": name, "input": Path(f"{name}.png")} for name in "abc"]
