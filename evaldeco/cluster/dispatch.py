@@ -20,6 +20,7 @@ from evaldeco.errors import EvaldecoError
 from evaldeco.execute.backend import Sink
 from evaldeco.execute.feed import Feed
 from evaldeco.execute.retrying import Pacer
+from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job
 from evaldeco.provenance import reads
 from evaldeco.records.failures import failure_from
@@ -182,7 +183,7 @@ class Dispatcher:
         self._feed.wanted = True  # Before looking, so that a job cannot arrive unannounced.
         if not (job := self._feed.take()):
             return None
-        row = job.row
+        row = self._row_to_send(job.row)
         try:
             values = pickle.dumps((row.input, row.expected, row.metadata))
             checks = self._check_pickler.dump(row.checks) if row.checks else b""
@@ -195,6 +196,9 @@ class Dispatcher:
         result = replace(row.result, trials=[])
         work = m.Work(next(_ticket_numbers), values, result, job.number, job.trial, checks)
         return _Ticket(job, work, self._concurrency)
+
+    def _row_to_send(self, row: LiveRow) -> LiveRow:
+        return row
 
     def _blamed(self, ticket: _Ticket, how: str) -> Trial:
         message = f"this row stopped each worker that ran it, even with no other row there: {how}"

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from evaldeco.provenance.reads import Access
 from evaldeco.records.rows import Failure, RowResult, Trial
+from evaldeco.records.runs import EvalDefinition, LoadError
 
 CacheKey = Annotated[str, Meta(pattern=r"^[\w-]+$")]
 
@@ -63,7 +64,10 @@ class Reply(Message):
 
 
 class Ready(Message):
-    """The project has loaded."""
+    """The project has loaded. Only the worker of a git revision says what it found."""
+
+    evals: list[EvalDefinition] = []
+    load_errors: list[LoadError] = []
 
 
 class Refused(Message):
@@ -73,6 +77,8 @@ class Refused(Message):
 class Finished(Message):
     ticket: int
     trial: Trial
+    output: bytes = b""
+    """This is a pickle of the output. Only the worker of a git revision sends one."""
 
 
 class Unscored(Message):

@@ -39,11 +39,11 @@ EXIT_SECONDS = 0.3
 """The app's exit handlers get this long once stdin closes."""
 
 
-class _TicketedJob(Job):
+class TicketedJob(Job):
     ticket: int = 0
 
 
-class _Coordinator:
+class Coordinator:
     """Stand in for the sink, the rate limit and the cache, which a run has only one of."""
 
     def __init__(self) -> None:
@@ -66,11 +66,11 @@ class _Coordinator:
             self._out.flush()
 
     def finished(self, job: Job, trial: Trial) -> None:
-        assert isinstance(job, _TicketedJob)
+        assert isinstance(job, TicketedJob)
         self.tell(m.Finished(job.ticket, trial))
 
     def unscored(self, job: Job) -> None:
-        if isinstance(job, _TicketedJob) and job.trial:
+        if isinstance(job, TicketedJob) and job.trial:
             self.tell(m.Unscored(job.ticket, job.trial))
 
     def blocked(self, timeout: Failure) -> None:
@@ -109,7 +109,7 @@ class _Coordinator:
 
 
 def main() -> None:
-    coordinator = _Coordinator()
+    coordinator = Coordinator()
     if not isinstance(load := coordinator.orders.get(), m.Load):
         return
     root = Path(load.root).resolve()
@@ -121,7 +121,7 @@ def main() -> None:
     gc.freeze()
     coordinator.tell(m.Ready())
     with capturing():
-        run_on_kept_loop(_run_evals(collected, root, coordinator))
+        run_on_kept_loop(run_evals(collected, root, coordinator))
 
 
 def _collect(load: m.Load, root: Path) -> Collected:
@@ -138,7 +138,7 @@ def _collect(load: m.Load, root: Path) -> Collected:
     return collected
 
 
-async def _run_evals(collected: Collected, root: Path, coordinator: _Coordinator) -> None:
+async def run_evals(collected: Collected, root: Path, coordinator: Coordinator) -> None:
     while isinstance(begin := await asyncio.to_thread(coordinator.orders.get), m.Begin):
         [plan] = [each for each in collected.plans if each.name == begin.eval]
         settings = replace(
@@ -158,7 +158,7 @@ async def _run_evals(collected: Collected, root: Path, coordinator: _Coordinator
             await coordinator.executor.run()
 
 
-def _jobs(coordinator: _Coordinator, plan: Plan) -> Generator[Job, None, None]:
+def _jobs(coordinator: Coordinator, plan: Plan) -> Generator[Job, None, None]:
     while isinstance(work := coordinator.orders.get(), m.Work):
         try:
             input, expected, metadata = pickle.loads(work.values)
@@ -168,6 +168,6 @@ def _jobs(coordinator: _Coordinator, plan: Plan) -> Generator[Job, None, None]:
             coordinator.tell(m.Refused(f"cannot unpickle row {row}: {failure_from(error)}"))
         else:
             live = LiveRow(input, expected, metadata, work.result, checks)
-            yield _TicketedJob(live, work.number, work.trial, ticket=work.ticket)
+            yield TicketedJob(live, work.number, work.trial, ticket=work.ticket)
     if work is None:
         coordinator.orders.put(None)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from evaldeco.collect.bound_scorer import BoundScorer
 from evaldeco.collect.plan import Plan
+from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scope import TrialScope
 from evaldeco.dsl.trace import Trace
 from evaldeco.errors import EvaldecoError
@@ -42,6 +43,8 @@ class Job(Struct):
 
     It stays unset if a scorer needs a fixture, since the output alone could not be scored later.
     """
+    output: Any = MISSING
+    """This is the object that the task returned. Without it, scorers get the trial's stored one."""
 
 
 def scores_needing_fixtures(plan: Plan, row: LiveRow) -> set[str]:
@@ -75,11 +78,13 @@ class TrialRunner:
             output, trial = yield from self._call_task(job, scope, fixtures)
             if trial.error:
                 return trial
+            job.output = output
             if not (fixtures and scores_needing_fixtures(plan, row)):
                 job.trial = trial
         else:
-            trial = job.trial
-            output = recalled(trial.output, plan.classes, "output")
+            trial, output = job.trial, job.output
+            if output is MISSING:
+                output = recalled(trial.output, plan.classes, "output")
             trace = resume_trace(trial, scope, plan.classes)
             scorers = [each for each in scorers if not each.fixtures and _forget(trial, each.names)]
             if CHECKS in scores_needing_fixtures(plan, row) or CHECKS in trial.scores:

@@ -24,6 +24,27 @@ def git_state(folder: Path) -> GitState | None:
     )
 
 
+def commit_named(folder: Path, revision: str) -> str | None:
+    """Return the id of the commit that a branch, a tag or any other git revision names."""
+    if revision.startswith(("-", "^")) or "\0" in revision:
+        return None
+    # In two steps, since a suffix would become part of a search such as `:/message`.
+    named = _git(folder, "rev-parse", "--verify", "--quiet", revision).strip()
+    return (named and _git(folder, "rev-parse", "--verify", f"{named}^{{commit}}").strip()) or None
+
+
+def fetch_advice(folder: Path, revision: str) -> str:
+    """Return a sentence that says how to get a revision that this clone may lack, or ""."""
+    if commit_named(folder, f"origin/{revision}"):
+        return f" Did you mean 'origin/{revision}'?"
+    if _git(folder, "rev-parse", "--is-shallow-repository").strip() == "true":
+        return (
+            " This clone is shallow, so git may lack it: fetch it, or give actions/checkout "
+            "`fetch-depth: 0`."
+        )
+    return ""
+
+
 def ignored_paths(folder: Path) -> set[str]:
     """Return the ignored paths under a folder. An ignored folder stands for all that it holds."""
     listing = _git(
