@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import NoReturn
 
-from evaldeco.datasets.records import RowProblem, brief
+from evaldeco.datasets.raw_rows import RowProblem, brief
 
 _TAKES_A_VALUE = """
     answer-relevance bleu classifier contains contains-all contains-any context-faithfulness

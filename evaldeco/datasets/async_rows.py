@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from evaldeco.datasets.records import Wait, awaited, snapshot
+from evaldeco.datasets.raw_rows import snapshot
+from evaldeco.datasets.records import Wait, awaited
 
 MAX_READ_AHEAD = 512
 
@@ -24,7 +25,7 @@ def iterate(rows: AsyncIterable[Any], wait: Wait) -> Generator[Any, None, None]:
 
 
 class _Pump:
-    """Runs a generator in one task from start to end, as its timeouts and task groups need.
+    """A pump runs a generator in one task throughout, as its timeouts and task groups need.
 
     Rows cross to the reader in batches, since each crossing costs as much as a hundred rows.
     """
@@ -39,7 +40,7 @@ class _Pump:
         self.failure: BaseException | None = None
 
     async def take(self) -> list[Any]:
-        """The rows that are ready, waiting only for the first. Empty at the end."""
+        """Take the rows that are ready, waiting only for the first. At the end there are none."""
         if self.task is None:
             self.task = asyncio.create_task(self.run())
             self.task.add_done_callback(lambda _: self.filled.set())
@@ -86,7 +87,7 @@ class _Pump:
 
 @contextmanager
 def private_loop() -> Iterator[Wait]:
-    """A `wait` for use outside a run. Its thread lets it work inside a running loop too."""
+    """Provide a `wait` outside a run. Its thread lets it work inside a running loop too."""
     runner = asyncio.Runner()
     with ThreadPoolExecutor(1) as thread:
         try:

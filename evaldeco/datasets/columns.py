@@ -1,4 +1,4 @@
-"""Which columns hold a row's input, expected answer and id."""
+"""Work out which columns hold a row's input, expected answer and id."""
 
 import unicodedata
 from collections.abc import Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from evaldeco.datasets.records import RowProblem, listed
+from evaldeco.datasets.raw_rows import RowProblem, listed
 from evaldeco.dsl.dataset import DatasetOptions
 from evaldeco.errors import suggest
 
@@ -18,12 +18,12 @@ USUAL_EXPECTED = ("expected", "expected_output", "ideal", "target")
 
 @lru_cache(maxsize=4096)
 def fold(name: object) -> str:
-    """The form in which names are compared: " Best Answer" is best_answer."""
+    """Return the form in which names are compared: " Best Answer" is best_answer."""
     return "_".join(unicodedata.normalize("NFKC", str(name)).casefold().split())
 
 
 def find(name: str, columns: Sequence[Any]) -> Any:
-    """The column with this name, or None. An exact match wins."""
+    """Return the column with this name, or None. An exact match wins."""
     if name in columns:
         return name
     matches = [column for column in columns if fold(column) == fold(name)]
@@ -33,10 +33,10 @@ def find(name: str, columns: Sequence[Any]) -> Any:
 
 
 class Layout(NamedTuple):
-    """The columns of one shape of record, as the record spells them."""
+    """A layout gives the role of each column in one shape of row, as the row spells them."""
 
     input: Any
-    """The one column that is the input, or None if `arguments` are."""
+    """This is the one column that is the input, or None if `arguments` are."""
     arguments: dict[str, Any]
     expected: Any
     id: Any
@@ -44,7 +44,7 @@ class Layout(NamedTuple):
 
 
 class Wanted(Struct, frozen=True):
-    """What a dataset's options and a task's parameters ask of a record."""
+    """This is what a dataset's options and a task's parameters ask of a row."""
 
     options: DatasetOptions
     parameters: Mapping[str, Parameter]
@@ -93,7 +93,7 @@ class Wanted(Struct, frozen=True):
         return None, arguments
 
     def count_in(self, columns: Sequence[Any]) -> int:
-        """How many wanted columns there are among these: 0 unless they could be a header."""
+        """Count the wanted columns among these, which is 0 unless they could be a header."""
         try:
             layout = self.layout(columns)
         except RowProblem:
@@ -126,5 +126,6 @@ def _no_input(lacking: list[str], columns: Sequence[Any], free: list[Any]) -> st
         "no column is called 'input' or 'inputs'"
         + (f", and none fills the task's {listed(lacking)}." if lacking else ".")
         + (f" {listed(taken)} is the expected answer, which the task never sees." if taken else "")
-        + f" Name the input with dataset(..., input=...).\nColumns found: {listed(columns)}."
+        + " Name the input with dataset(..., input=...), or the columns of a table that has no "
+        + f"header with columns=[...].\nColumns found: {listed(columns)}."
     )

@@ -2,10 +2,12 @@
 
 import dataclasses
 import json
-import re
 from collections import abc
 from collections.abc import Callable
+from datetime import date, datetime, time
+from decimal import Decimal
 from enum import Enum
+from functools import partial
 from inspect import Parameter
 from pathlib import PurePath
 from types import NoneType, UnionType
@@ -14,21 +16,25 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin, is_type
 import msgspec
 
 from evaldeco.datasets.columns import Wanted
-from evaldeco.datasets.records import RowProblem, brief
+from evaldeco.datasets.raw_rows import RowProblem, brief
+from evaldeco.datasets.spellings import (
+    read_date,
+    read_datetime,
+    read_number,
+    read_time,
+    read_whole_number,
+)
+from evaldeco.records.literals import parse_python_literal
 
 Convert = Callable[[Any], Any]
 
 _YES_NO = dict.fromkeys(["true", "yes", "1"], True) | dict.fromkeys(["false", "no", "0"], False)
-_ISO_EXAMPLES = {
-    "datetime.date": "2024-01-31",
-    "datetime.datetime": "2024-01-31T09:30:00",
-    "datetime.time": "09:30:00",
-}
+_MOMENTS: dict[type, Convert] = {date: read_date, datetime: read_datetime, time: read_time}
 _JSON_LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 
 
 def input_converter(wanted: Wanted) -> Convert | None:
-    """Converts the one argument, or each value of a mapping that will be passed by keyword."""
+    """Build a converter for the one argument, or for each value of a mapping of keywords."""
     converters = {name: _for_parameter(each) for name, each in wanted.parameters.items()}
     if not any(converters.values()):
         return None
@@ -46,7 +52,7 @@ def input_converter(wanted: Wanted) -> Convert | None:
 
 
 def expected_converter(returns: Any) -> Convert | None:
-    """An answer need not have the output's type, so a cell that does not fit stays text."""
+    """Build a converter to the output's type. An answer that does not fit it stays text."""
     parse = _text_parser(_alternatives(returns))
     if parse is None:
         return None
@@ -72,7 +78,7 @@ def _for_parameter(parameter: Parameter) -> Convert | None:
     def convert(value: Any) -> Any:
         try:
             if type(value) is dict and takes_a_model:
-                return parse(json.dumps(value))
+                return parse(json.dumps(value, default=str))
             if type(value) is not str:
                 return value
             if not value.strip() and parameter.default is not parameter.empty:
@@ -88,7 +94,7 @@ def _for_parameter(parameter: Parameter) -> Convert | None:
 
 
 def _alternatives(annotation: Any) -> list[Any]:
-    """The members of a union, without aliases, NewTypes and Annotated."""
+    """Return the members of a union, without aliases, NewTypes and Annotated."""
     if get_origin(annotation) is Annotated:
         return _alternatives(get_args(annotation)[0])
     if get_origin(annotation) in (Union, UnionType):
@@ -98,7 +104,7 @@ def _alternatives(annotation: Any) -> list[Any]:
 
 
 def _text_parser(kinds: list[Any]) -> Convert | None:
-    """Tries each type in turn. None if any of them takes text, or is not known here."""
+    """Build a parser that tries each type, or None if any takes text or is not known here."""
     found = [_parser(kind) for kind in kinds if kind is not NoneType]
     parsers = [each for each in found if each]
     if not parsers or len(parsers) < len(found):
@@ -126,11 +132,11 @@ def _parser(kind: Any) -> Convert | None:
     if base is bool:
         return _choice(_YES_NO)
     if base is int:
-        return _whole_number
-    if base is float or name == "decimal.Decimal":
-        return _with_advice(base, "write a number, such as 1234.5")
-    if name in _ISO_EXAMPLES:
-        return _with_advice(kind.fromisoformat, f"write it like {_ISO_EXAMPLES[name]}")
+        return read_whole_number
+    if base is float or base is Decimal:
+        return partial(read_number, kind)
+    if base in _MOMENTS:
+        return _MOMENTS[base]
     if name == "uuid.UUID" or issubclass(base, PurePath):
         return base
     if issubclass(base, Enum):
@@ -157,29 +163,15 @@ def _choice(choices: dict[str, Any]) -> Convert:
     return parse
 
 
-def _whole_number(text: str) -> int:
-    # "12.0" is how pandas saves 12, but "12.000" may be twelve thousand.
-    if not (match := re.fullmatch(r"([-+]?\d+)(\.00?)?", text)):
-        raise ValueError("write a whole number, such as 1234")
-    return int(match[1])
-
-
-def _with_advice(parser: Convert, advice: str) -> Convert:
-    def parse(text: str) -> Any:
-        try:
-            return parser(text)
-        except (ValueError, ArithmeticError):
-            raise ValueError(advice) from None
-
-    return parse
-
-
 def _json(kind: type, text: str) -> Any:
     example = '{"a": 1}' if kind is dict else '["a", "b"]'
     try:
         value = json.loads(text)
     except ValueError as error:
-        raise ValueError(f"write JSON, such as {example} ({error})") from None
+        try:
+            value = parse_python_literal(text)
+        except ValueError:
+            raise ValueError(f"write JSON, such as {example} ({error})") from None
     if not isinstance(value, kind):
         raise ValueError(f"write JSON, such as {example}")
     return value
@@ -196,6 +188,12 @@ def _is_pydantic(kind: Any) -> bool:
 
 
 def _model_parser(kind: Any) -> Convert:
-    if _is_pydantic(kind):
-        return kind.model_validate_json  # type: ignore[no-any-return]
-    return lambda text: msgspec.json.decode(text, type=kind)
+    decode = (
+        kind.model_validate_json if _is_pydantic(kind) else partial(msgspec.json.decode, type=kind)
+    )
+
+    def parse(text: str) -> Any:
+        is_python = text.startswith("{'")
+        return decode(json.dumps(parse_python_literal(text)) if is_python else text)
+
+    return parse

@@ -10,8 +10,15 @@ from typing import Any, NamedTuple
 
 from evaldeco.datasets.columns import Wanted
 from evaldeco.datasets.decoding import read_lines
-from evaldeco.datasets.records import Records, place_in
-from evaldeco.datasets.tables import HEADER_SEARCH_ROWS, Cells, find_header, table_records
+from evaldeco.datasets.files import format_of
+from evaldeco.datasets.raw_rows import RawRows, place_in
+from evaldeco.datasets.tables import (
+    HEADER_SEARCH_ROWS,
+    Cells,
+    find_header,
+    table_raw_rows,
+    with_header,
+)
 from evaldeco.errors import EvaldecoError
 
 MAX_CELL_CHARACTERS = 64_000_000
@@ -19,25 +26,25 @@ ADVICE = "A cell that holds the separator or a line break needs double quotes ar
 
 
 class _Reading(NamedTuple):
-    """One way to split the top of a file."""
+    """A reading is one way to split the top of a file."""
 
     merit: tuple[bool, bool, int]
     separator: str
     header_line: int
 
 
-def read_csv(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
+def read_csv(path: Path, wanted: Wanted, resources: ExitStack) -> RawRows:
     # The limit is the whole process's, so it is only ever raised.
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     lines = read_lines(path, wanted.options.get("encoding"), resources)
     top = list(islice(lines, HEADER_SEARCH_ROWS))
     locate = partial(place_in, path)
-    separators = "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|"
+    separators = "\t,;|" if format_of(path) == ".tsv" else ",;\t|"
     readings = [each for separator in separators if (each := _try(path, top, separator, wanted))]
     if not readings:
         if any(map(str.strip, lines)):
             raise EvaldecoError(f"{locate(1)}: the first {HEADER_SEARCH_ROWS} lines are blank.")
-        return Records(iter(()), locate, "table")
+        return RawRows(iter(()), locate, "table")
 
     _, separator, start = max(readings, key=lambda reading: reading.merit)
     top = top[start - 1 :]
@@ -46,7 +53,7 @@ def read_csv(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
     rows = _rows(
         path, chain(top, lines), start, delimiter=separator, skipinitialspace=spaced, strict=True
     )
-    return Records(table_records(rows, locate, ADVICE), locate, "table")
+    return RawRows(table_raw_rows(with_header(rows, wanted), locate, ADVICE), locate, "table")
 
 
 def _try(path: Path, top: list[str], separator: str, wanted: Wanted) -> _Reading | None:
@@ -54,7 +61,7 @@ def _try(path: Path, top: list[str], separator: str, wanted: Wanted) -> _Reading
     rows = [cells for _, cells in numbered]
     if (header := find_header(rows, wanted)) is None:
         return None
-    width = len(rows[header.position])
+    width = len(wanted.options.get("columns", rows[header.position]))
     fitting = sum(len(cells) == width for cells in rows[header.position :]) if width > 1 else 0
     merit = (header.has_wanted, header.is_wide, fitting)
     return _Reading(merit, separator, numbered[header.position][0])
@@ -63,7 +70,7 @@ def _try(path: Path, top: list[str], separator: str, wanted: Wanted) -> _Reading
 def _rows(
     path: Path, lines: Iterable[str], start: int, **dialect: Any
 ) -> Iterator[tuple[int, Cells]]:
-    """Each row with the line that it starts on."""
+    """Yield each row with the line that it starts on."""
     reader, line = csv.reader(lines, **dialect), start
     try:
         for cells in reader:

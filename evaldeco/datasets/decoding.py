@@ -1,72 +1,81 @@
-"""Open a text file in the encoding that it was saved in."""
+"""Open a text file, which may be gzipped, in the encoding that it was saved in."""
 
-import math
+import gzip
+import io
+import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from itertools import filterfalse, islice
 from pathlib import Path
-from typing import TextIO
+from typing import IO, Any, TextIO
 
-from evaldeco.datasets.records import place_in
+from evaldeco.datasets.raw_rows import place_in
 from evaldeco.errors import EvaldecoError, short_path
 
-ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-SAMPLE_BYTES = 65_536
-MAX_CHAOS = 0.5
+ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16"),
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp932", "cp949", "gb18030", "big5hkscs"),
+)
+"""Spreadsheets save text in these. Allowing rarer ones garbles more files than it reads."""
+MAX_TELLING_LINES = 200
 HINT = 'Save it as UTF-8, or name its encoding, as in dataset(..., encoding="cp1251").'
 
 
 def read_lines(path: Path, encoding: str | None, resources: ExitStack) -> Iterator[str]:
-    """The file's lines with their own line ends, and without a byte order mark."""
+    """Return the file's lines with their own line ends, and without a byte order mark."""
     encoding = encoding or _encoding_of(path)
+    binary = resources.enter_context(_open(path))
     try:
-        file = resources.enter_context(path.open(encoding=encoding, newline=""))
+        return _lines(path, resources.enter_context(io.TextIOWrapper(binary, encoding, newline="")))
     except LookupError:
         raise EvaldecoError(f"{short_path(path)}: there is no encoding {encoding!r}.") from None
-    return _lines(path, file)
+
+
+def _encoding_of(path: Path) -> str:
+    # A line of ASCII reads the same in each encoding, so only the others can tell them apart.
+    with _open(path) as file, _naming_damage(path):
+        telling = b"".join(islice(filterfalse(bytes.isascii, file), MAX_TELLING_LINES))
+    if not telling:
+        return "utf-8"
+    from chardet import detect
+
+    return detect(telling, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+
+
+def _open(path: Path) -> IO[bytes]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    file: IO[bytes] = opener(path, "rb")
+    return file
+
+
+@contextmanager
+def _naming_damage(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise EvaldecoError(f"{short_path(path)}: this is no whole gzip file: {error}.") from None
 
 
 def _lines(path: Path, file: TextIO) -> Iterator[str]:
-    try:
-        first = file.readline().removeprefix("\ufeff")
-        if first.startswith("```"):
-            raise EvaldecoError(f"{place_in(path, 1)}: delete the Markdown fence around the data.")
-        yield first
-        yield from file
-    except UnicodeError:
-        raise EvaldecoError(
-            f"{place_in(path, _first_bad_line(path, file.encoding))}: "
-            f"this line is not valid {file.encoding}. {HINT}"
-        ) from None
+    with _naming_damage(path):
+        try:
+            first = file.readline().removeprefix("\ufeff")
+            if first.startswith("```"):
+                place = place_in(path, 1)
+                raise EvaldecoError(f"{place}: delete the Markdown fence around the data.")
+            yield first
+            yield from file
+        except UnicodeError:
+            raise EvaldecoError(
+                f"{place_in(path, _first_bad_line(path, file.encoding))}: "
+                f"this line is not valid {file.encoding}. {HINT}"
+            ) from None
 
 
 def _first_bad_line(path: Path, encoding: str) -> int:
     try:
-        with path.open(encoding=encoding, errors="replace") as file:
+        with io.TextIOWrapper(_open(path), encoding, errors="replace") as file:
             return next((number for number, line in enumerate(file, 1) if "\ufffd" in line), 1)
-    except UnicodeError:  # UTF-16 with no byte order mark
+    except UnicodeError:  # This is UTF-16 with no byte order mark.
         return 1
-
-
-def _encoding_of(path: Path) -> str:
-    if not (sample := _sample(path)):
-        return "utf_8"
-    from charset_normalizer import from_bytes
-
-    # Its own ranking puts cp1252 over valid UTF-8 for text like "½,1", so take ours.
-    for match in sorted(
-        from_bytes(sample, cp_isolation=ENCODINGS, threshold=math.inf),
-        key=lambda match: ENCODINGS.index(match.encoding),
-    ):
-        if match.encoding != "cp1252" or match.chaos <= MAX_CHAOS:
-            return match.encoding
-    raise EvaldecoError(f"{short_path(path)}: this is not UTF-8, UTF-16 or cp1252 text. {HINT}")
-
-
-def _sample(path: Path) -> bytes:
-    """The first stretch that is not plain ASCII, ending on a whole character."""
-    with path.open("rb") as file:
-        while block := file.read(SAMPLE_BYTES):
-            if not block.isascii():
-                block += file.readline()
-                return block + b" " * (len(block) % 2)  # UTF-16 needs an even length.
-    return b""

@@ -1,17 +1,17 @@
-"""What JSON and YAML share: find the list of rows in a document."""
+"""Find the list of rows in a JSON or YAML document."""
 
 from collections.abc import Callable, Iterable
 from typing import Any
 
 from evaldeco.datasets.columns import fold
-from evaldeco.datasets.records import Numbered, brief, listed
+from evaldeco.datasets.raw_rows import Numbered, brief, listed
 from evaldeco.errors import EvaldecoError
 
 USUAL_KEYS = ("cases", "data", "examples", "items", "rows", "samples", "tests")
 
 
 def key_of_rows(document: Any, where: str) -> Any:
-    """The key that holds the rows, or None if the document is itself their list."""
+    """Return the key that holds the rows, or None if the document is itself their list."""
     if isinstance(document, list):
         return None
     if not isinstance(document, dict):
@@ -29,10 +29,10 @@ def key_of_rows(document: Any, where: str) -> Any:
 
 
 def only_mappings(numbered: Iterable[tuple[int, Any]], locate: Callable[[int], str]) -> Numbered:
-    for number, record in numbered:
-        if type(record) is not dict:
-            raise not_a_row(locate(number), record)
-        yield number, record
+    for number, raw_row in numbered:
+        if type(raw_row) is not dict:
+            raise not_a_row(locate(number), raw_row)
+        yield number, raw_row
 
 
 def not_a_row(where: str, value: Any, hint: str = "") -> EvaldecoError:

@@ -5,8 +5,10 @@ from contextlib import ExitStack
 from importlib import import_module
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from evaldeco.datasets.columns import Wanted
-from evaldeco.datasets.records import Records, brief
+from evaldeco.datasets.raw_rows import RawRows, brief
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.errors import EvaldecoError, Place, short_path, suggest
 
@@ -19,12 +21,14 @@ READERS = {
     ".yaml": ("yaml_files", "read_yaml"),
     ".yml": ("yaml_files", "read_yaml"),
     ".xlsx": ("xlsx_files", "read_xlsx"),
+    ".parquet": ("parquet_files", "read_parquet"),
 }
-"""By name, so that a format's module and its libraries load only when it is used."""
+"""Readers are named, so that a format's module and its libraries load only when it is used."""
+_BINARY_FORMATS = (".xlsx", ".parquet")
 
 
 def file_of(dataset: Dataset) -> Path | None:
-    """The file that a dataset names, whether or not it exists."""
+    """Return the file that a dataset names, whether or not it exists."""
     source = dataset.source
     return resolve(source, dataset.place) if isinstance(source, str | os.PathLike) else None
 
@@ -35,17 +39,23 @@ def resolve(path: str | os.PathLike[str], place: Place) -> Path:
     return Path(os.path.abspath(os.path.join(folder, os.path.expanduser(path))))
 
 
-def open_file(path: Path, place: Place, wanted: Wanted, resources: ExitStack) -> Records:
-    if path.suffix.lower() not in READERS:
+def format_of(path: Path) -> str:
+    """Return the extension that names a file's format, which for gzipped text is the inner one."""
+    outer, inner = path.suffix.lower(), Path(path.stem).suffix.lower()
+    return inner if outer == ".gz" and inner not in _BINARY_FORMATS else outer
+
+
+def open_file(path: Path, place: Place, wanted: Wanted, resources: ExitStack) -> RawRows:
+    if format_of(path) not in READERS:
         raise EvaldecoError(
             f"{place}: {brief(path.name)} is taken as a dataset's path, but does not end in one "
-            f"of {', '.join(READERS)}. For other data, pass a function that yields its rows, "
-            "such as {'input': ...}."
+            f"of {', '.join(READERS)}, or in a text format's and .gz. For other data, pass a "
+            "function that yields its rows, such as {'input': ...}."
         )
-    module, function = READERS[path.suffix.lower()]
+    module, function = READERS[format_of(path)]
     reader = getattr(import_module(f"evaldeco.datasets.{module}"), function)
     try:
-        records: Records = reader(path, wanted, resources)
+        raw_rows: RawRows = reader(path, wanted, resources)
     except FileNotFoundError:
         beside = os.listdir(path.parent) if path.parent.is_dir() else []
         raise EvaldecoError(
@@ -56,4 +66,4 @@ def open_file(path: Path, place: Place, wanted: Wanted, resources: ExitStack) ->
         raise EvaldecoError(
             f"{place}: cannot read {short_path(path)}: {error.strerror or error}."
         ) from None
-    return records
+    return replace(raw_rows, file=path)

@@ -1,18 +1,22 @@
 """Stream the rows of a dataset."""
 
 import math
+import re
 from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack
-from functools import lru_cache
+from functools import cache, lru_cache, partial
 from inspect import Parameter
 from typing import Any
 
 from evaldeco.datasets.assertions import is_assertion, refuse_assertion
 from evaldeco.datasets.columns import Layout, Wanted
-from evaldeco.datasets.records import Records, RowProblem, Wait, as_dict, is_pair, snapshot
-from evaldeco.datasets.sources import open_records
+from evaldeco.datasets.files import open_file
+from evaldeco.datasets.raw_rows import RawRows, RowProblem, as_dict, is_pair, snapshot
+from evaldeco.datasets.records import Wait
+from evaldeco.datasets.sources import open_raw_rows
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING, Row
+from evaldeco.errors import Place
 
 PAIR = Layout(input="input", arguments={}, expected="expected", id=None, metadata=None)
 
@@ -23,45 +27,48 @@ def read_rows(
     wait: Wait,
     returns: Any = Parameter.empty,
 ) -> Generator[Row, None, None]:
-    """`parameters` and `returns` are the task's. Read and close it off the loop of `wait`."""
+    """Yield rows for a task with these annotations. Do not read them on the loop of `wait`."""
     with ExitStack() as resources:
-        records, wanted = open_records(dataset, parameters, wait, resources)
-        yield from _rows(records, wanted, returns)
+        raw_rows, wanted = open_raw_rows(dataset, parameters, wait, resources)
+        yield from _rows(raw_rows, wanted, returns)
 
 
-def list_records(dataset: Dataset) -> list[Any]:
-    """All of a dataset's rows as its source and steps give them, outside any run."""
+def list_raw_rows(dataset: Dataset) -> list[Any]:
+    """List a dataset's rows as its source and transforms give them, outside any run."""
     from evaldeco.datasets.async_rows import private_loop
 
     with private_loop() as wait, ExitStack() as resources:
-        records, _ = open_records(dataset, {}, wait, resources)
-        return [snapshot(record) for _, record in records.numbered]
+        raw_rows, _ = open_raw_rows(dataset, {}, wait, resources)
+        return [snapshot(raw_row) for _, raw_row in raw_rows.numbered]
 
 
-def _rows(records: Records, wanted: Wanted, returns: Any) -> Generator[Row, None, None]:
+def _rows(raw_rows: RawRows, wanted: Wanted, returns: Any) -> Generator[Row, None, None]:
     """Every row of every run passes through this loop, so it calls as little as it can."""
     layout_of = lru_cache(maxsize=1024)(wanted.layout)
-    convert_input, convert_expected = _converters(records, wanted, returns)
-    is_table, is_frame = records.origin == "table", records.origin == "frame"
+    convert_input, convert_expected = _converters(raw_rows, wanted, returns)
+    is_table, has_nulls = raw_rows.origin == "table", raw_rows.origin in ("frame", "parquet")
     check_assertions = not wanted.options.get("literal_expected")
-    plain_pairs = records.origin == "code"
+    has_float_ids = cache(partial(_has_float_ids, raw_rows, wanted))
+    plain_pairs = raw_rows.origin == "code"
     new_row = tuple.__new__  # Row(...) would be a call into Python code.
     shape = None
 
-    for number, record in records.numbered:
+    for number, raw_row in raw_rows.numbered:
         try:
-            if type(record) is tuple and plain_pairs and len(record) == 2:
-                if check_assertions and is_assertion(record[1]):
-                    refuse_assertion(record[1], "expected")
-                yield new_row(Row, (record[0], record[1], None, {}))
+            if type(raw_row) is tuple and plain_pairs and len(raw_row) == 2:
+                if check_assertions and is_assertion(raw_row[1]):
+                    refuse_assertion(raw_row[1], "expected")
+                yield new_row(Row, (raw_row[0], raw_row[1], None, {}))
                 continue
-            rest = record.copy() if type(record) is dict else as_dict(record)
+            rest = raw_row.copy() if type(raw_row) is dict else as_dict(raw_row)
             if (columns := tuple(rest)) != shape:
-                layout = PAIR if is_pair(record) else layout_of(columns)
+                layout = PAIR if is_pair(raw_row) else layout_of(columns)
                 input_column, arguments, expected_column, id_column, metadata_column = layout
                 shape = columns
 
             id = None if id_column is None else _identifier(rest[id_column])
+            if is_table and type(id) is str and id.endswith(".0") and has_float_ids(id_column):
+                id = id.removesuffix(".0")
             if arguments:
                 input = {name: rest[column] for name, column in arguments.items()}
                 for column in arguments.values():
@@ -77,7 +84,7 @@ def _rows(records: Records, wanted: Wanted, returns: Any) -> Generator[Row, None
             if is_table and type(expected) is str and (not expected or expected.isspace()):
                 _refuse_if_blank(input)
                 expected = MISSING
-            elif expected is MISSING or (is_frame and expected is None):
+            elif expected is MISSING or (has_nulls and expected is None):
                 expected = MISSING
             elif check_assertions and is_assertion(expected):
                 refuse_assertion(expected, expected_column)
@@ -86,24 +93,24 @@ def _rows(records: Records, wanted: Wanted, returns: Any) -> Generator[Row, None
             if convert_input:
                 input = convert_input(input)
         except RowProblem as problem:
-            raise records.error(number, problem) from None
+            raise raw_rows.error(number, problem) from None
         yield new_row(Row, (input, expected, id, rest))
 
 
 def _converters(
-    records: Records, wanted: Wanted, returns: Any
+    raw_rows: RawRows, wanted: Wanted, returns: Any
 ) -> tuple[Callable[[Any], Any] | None, Callable[[Any], Any] | None]:
-    """Only what came from a file is converted. Values made by code are as their author meant."""
-    if records.origin in ("code", "frame"):
+    """Build converters for what came from a file. Values made by code stay as they were meant."""
+    if raw_rows.origin in ("code", "frame"):
         return None, None
     from evaldeco.datasets.conversion import expected_converter, input_converter
 
-    is_table = records.origin == "table"
+    is_table = raw_rows.origin == "table"
     return input_converter(wanted), expected_converter(returns) if is_table else None
 
 
 def _identifier(value: Any) -> Any:
-    """An id without the marks of how it was saved: 7, 7.0 and " 7" are one id."""
+    """Return an id without the marks of how it was saved: 7, 7.0 and " 7" are one id."""
     if type(value) is str:
         return value.strip() or None
     if isinstance(value, float):
@@ -111,6 +118,21 @@ def _identifier(value: Any) -> Any:
             return None
         return int(value) if value.is_integer() else value
     return value
+
+
+def _has_float_ids(raw_rows: RawRows, wanted: Wanted, column: str) -> bool:
+    """Tell whether each id in a table is like 7.0, as pandas saves whole numbers beside a gap.
+
+    This reads the file again, because beside 7 or 7.1, the text "7.0" is an id of its own.
+    """
+    if not (file := raw_rows.file):
+        return False
+    with ExitStack() as resources:
+        again = open_file(file, Place(str(file), 1), wanted, resources)
+        return all(
+            column in row and re.fullmatch(r"(-?\d+\.0)?", row[column].strip())
+            for _, row in again.numbered
+        )
 
 
 def _refuse_if_blank(input: Any) -> None:

@@ -7,7 +7,8 @@ from itertools import count
 from threading import Lock
 from typing import Any
 
-from evaldeco.datasets.records import Wait, snapshot
+from evaldeco.datasets.raw_rows import snapshot
+from evaldeco.datasets.records import Wait
 from evaldeco.dsl.row import MISSING
 
 
@@ -25,7 +26,7 @@ def first_use(source: object) -> bool:
 
 
 def replay(source: Any, wait: Wait) -> Any:
-    """What the source gives, from its start, however much of it was read before."""
+    """Return what the source gives, from its start, however much of it was read before."""
     tape = _tape_of(source)
     if isinstance(source, Iterator):
         return tape.play(source)
@@ -80,7 +81,7 @@ class _Tape:
 _used: weakref.WeakSet[object] = weakref.WeakSet()
 
 _tapes: dict[int, _Tape] = {}
-"""By the source's id, because separate datasets may be built from one iterator."""
+"""Tapes are kept by the source's id, because separate datasets may be built from one iterator."""
 
 
 def _tape_of(source: object) -> _Tape:

@@ -1,4 +1,4 @@
-"""Open whatever a dataset was built from, and give its records."""
+"""Open whatever a dataset was built from, and give its raw rows."""
 
 import inspect
 import os
@@ -8,7 +8,8 @@ from typing import Any
 
 from evaldeco.datasets.columns import Wanted
 from evaldeco.datasets.files import open_file, resolve
-from evaldeco.datasets.records import Records, Wait, brief, listed
+from evaldeco.datasets.raw_rows import RawRows, brief, listed
+from evaldeco.datasets.records import Wait
 from evaldeco.datasets.replay import first_use, is_one_shot, replay
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.errors import EvaldecoError
@@ -16,22 +17,27 @@ from evaldeco.errors import EvaldecoError
 _OLDEST_HYPOTHESIS = (6, 134)
 
 
-def open_records(
+def open_raw_rows(
     dataset: Dataset, parameters: Mapping[str, inspect.Parameter], wait: Wait, resources: ExitStack
-) -> tuple[Records, Wanted]:
-    """Whatever must be closed after reading is left with `resources`."""
+) -> tuple[RawRows, Wanted]:
+    """Open a dataset, and leave whatever must be closed after reading with `resources`."""
     dataset = _called(dataset, wait)
     wanted = Wanted(dataset.options, parameters)
-    records = _open(dataset, wanted, wait, resources)
-    if dataset.steps:
-        from evaldeco.datasets.steps import apply_steps
+    raw_rows = _open(dataset, wanted, wait, resources)
+    if "columns" in dataset.options and raw_rows.origin != "table":
+        raise EvaldecoError(
+            f"{dataset.place}: columns= is for a CSV, TSV or xlsx file that has no header. "
+            "To choose among named columns, use input=, expected= and id=."
+        )
+    if dataset.transforms:
+        from evaldeco.datasets.transforms import apply_transforms
 
-        records = apply_steps(dataset.steps, records)
-    return records, wanted
+        raw_rows = apply_transforms(dataset.transforms, raw_rows)
+    return raw_rows, wanted
 
 
 def _called(dataset: Dataset, wait: Wait) -> Dataset:
-    """The dataset with its function's result as the source, or with a source it may use up."""
+    """Return the dataset with its function's result as the source, or a replay of an iterator."""
     source = dataset.source
     if is_one_shot(source):
         return dataset._replace(source=replay(source, wait))
@@ -41,8 +47,11 @@ def _called(dataset: Dataset, wait: Wait) -> Dataset:
     if inspect.isawaitable(source):
         source = wait(source)
     if isinstance(source, Dataset):
-        options, steps = source.options | dataset.options, source.steps + dataset.steps
-        return _called(source._replace(options=options, steps=steps), wait)
+        options, transforms = (
+            source.options | dataset.options,
+            source.transforms + dataset.transforms,
+        )
+        return _called(source._replace(options=options, transforms=transforms), wait)
     if is_one_shot(source) and not first_use(source):
         raise EvaldecoError(
             f"{dataset.place}: the dataset's function returned an iterator that was read before. "
@@ -51,7 +60,7 @@ def _called(dataset: Dataset, wait: Wait) -> Dataset:
     return dataset._replace(source=source)
 
 
-def _open(dataset: Dataset, wanted: Wanted, wait: Wait, resources: ExitStack) -> Records:
+def _open(dataset: Dataset, wanted: Wanted, wait: Wait, resources: ExitStack) -> RawRows:
     source, options = dataset.source, dataset.options
     library = _library_of(source)
     if library != "hypothesis" and ("n" in options or "seed" in options):
@@ -71,7 +80,7 @@ def _open(dataset: Dataset, wanted: Wanted, wait: Wait, resources: ExitStack) ->
             "If it is one row, put it in a list. If it holds several splits, pick one."
         )
     if (rows := _frame_rows(source, library)) is not None:
-        return Records(enumerate(rows, 1), locate, "frame")
+        return RawRows(enumerate(rows, 1), locate, "frame")
     if library == "hypothesis":
         _refuse_old_hypothesis(dataset)
         from evaldeco.datasets.strategies import draw_rows
@@ -90,18 +99,18 @@ def _open(dataset: Dataset, wanted: Wanted, wait: Wait, resources: ExitStack) ->
         )
     if isinstance(rows, Generator):
         resources.callback(rows.close)
-    return Records(enumerate(rows, 1), locate, "code")
+    return RawRows(enumerate(rows, 1), locate, "code")
 
 
 def _library_of(source: object) -> str | None:
-    """Tells these libraries' objects, and subclasses of them, without importing any."""
+    """Recognise these libraries' objects, and subclasses of them, without importing any."""
     packages = (kind.__module__.partition(".")[0] for kind in type(source).__mro__)
     known = ("pandas", "polars", "datasets", "hypothesis")
     return next((package for package in packages if package in known), None)
 
 
 def _frame_rows(frame: Any, library: str | None) -> Any:
-    """The rows of a data frame, with None for each missing value. None if it is no frame."""
+    """Return a data frame's rows with None for each missing value, or None if it is no frame."""
     if library == "pandas" and frame.ndim == 2:
         return _pandas_rows(frame)
     if library == "polars" and hasattr(type(frame), "columns"):

@@ -14,7 +14,7 @@ from hypothesis.internal.conjecture.data import ConjectureData
 from hypothesis.internal.conjecture.providers import HypothesisProvider
 from hypothesis.strategies import SearchStrategy
 
-from evaldeco.datasets.records import is_pair
+from evaldeco.datasets.raw_rows import is_pair
 from evaldeco.errors import EvaldecoError, Place
 from evaldeco.records.identity import canonical
 
@@ -27,7 +27,7 @@ class _WithoutConstants(HypothesisProvider):
 
 
 def draw_rows(strategy: SearchStrategy[Any], n: int, seed: int, place: Place) -> Iterator[Any]:
-    """`n` different rows, or all that the strategy has if that is fewer."""
+    """Draw `n` different rows, or all that the strategy has if that is fewer."""
     random = Random(seed)
     seen: set[bytes] = set()
     fruitless = 0

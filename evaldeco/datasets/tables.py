@@ -1,11 +1,11 @@
-"""What CSV and xlsx share: find the header, and pair each row's cells with it."""
+"""Find the header of a CSV or xlsx table, and pair each row's cells with it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from evaldeco.datasets.columns import Wanted
-from evaldeco.datasets.records import Numbered, listed
+from evaldeco.datasets.columns import Wanted, fold
+from evaldeco.datasets.raw_rows import Numbered, listed
 from evaldeco.errors import EvaldecoError
 
 HEADER_SEARCH_ROWS = 50
@@ -15,14 +15,19 @@ Cells = Sequence[str]
 
 class Header(NamedTuple):
     position: int
-    """Among the rows that were searched."""
+    """This counts among the rows that were searched."""
     has_wanted: bool
     is_wide: bool
-    """False for one cell alone, which may be a title."""
+    """This is False for one cell alone, which may be a title."""
 
 
 def find_header(rows: Sequence[Cells], wanted: Wanted) -> Header | None:
-    """The row with the wanted columns, else the first that spans the table. None if all blank."""
+    """Find the row with the wanted columns, else the first that spans the table, if any does.
+
+    Where `columns=` stands in for the header, find the first row that holds anything.
+    """
+    if "columns" in wanted.options:
+        return next((Header(n, True, True) for n, cells in enumerate(rows) if extent(cells)), None)
     headers = []
     widest_above = 0
     for position, cells in enumerate(rows):
@@ -44,14 +49,30 @@ def find_header(rows: Sequence[Cells], wanted: Wanted) -> Header | None:
 
 
 def extent(cells: Cells) -> int:
-    """The number of cells up to the last that holds something."""
+    """Count the cells up to the last that holds something."""
     return next((end for end in range(len(cells), 0, -1) if cells[end - 1].strip()), 0)
 
 
-def table_records(
+def with_header(
+    rows: Iterable[tuple[int, Cells]], wanted: Wanted, *, padded: bool = False
+) -> Iterator[tuple[int, Cells]]:
+    """Put `columns=` before the rows as their header, unless the first row says the same.
+
+    In a `padded` table, every row has as many cells as the widest.
+    """
+    rows, names = iter(rows), wanted.options.get("columns")
+    if names and (first := next(rows, None)):
+        number, cells = first
+        yield number, [*names, *([""] * (len(cells) - len(names)) if padded else ())]
+        if list(map(fold, cells[: extent(cells)])) != list(map(fold, names)):
+            yield first
+    yield from rows
+
+
+def table_raw_rows(
     rows: Iterable[tuple[int, Cells]], locate: Callable[[int], str], advice: str
 ) -> Numbered:
-    """The first of the rows is the header. `advice` says how to mend a row that does not fit."""
+    """Name each row's cells by the first row. `advice` says how to mend one that does not fit."""
     rows = iter(rows)
     number, header = next(rows, (0, ()))
     width = extent(header)
@@ -74,8 +95,8 @@ def table_records(
                     f"cells: {count}, where the header has {width}. {advice}"
                     f"\nColumns found: {listed(names)}."
                 )
-        record = dict(zip(names, cells, strict=False))
+        raw_row = dict(zip(names, cells, strict=False))
         for name in unnamed:
-            if not record[name]:
-                del record[name]
-        yield number, record
+            if not raw_row[name]:
+                del raw_row[name]
+        yield number, raw_row

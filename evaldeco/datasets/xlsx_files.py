@@ -6,8 +6,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from evaldeco.datasets.columns import Wanted, fold
-from evaldeco.datasets.records import Records, listed, missing_extra
-from evaldeco.datasets.tables import HEADER_SEARCH_ROWS, Header, find_header, table_records
+from evaldeco.datasets.raw_rows import RawRows, listed, missing_extra
+from evaldeco.datasets.tables import (
+    HEADER_SEARCH_ROWS,
+    Header,
+    find_header,
+    table_raw_rows,
+    with_header,
+)
 from evaldeco.errors import EvaldecoError, short_path
 
 ADVICE = "Give every column that holds something a name."
@@ -19,16 +25,17 @@ class _Sheet(NamedTuple):
     header: Header
 
 
-def read_xlsx(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
+def read_xlsx(path: Path, wanted: Wanted, resources: ExitStack) -> RawRows:
     where = short_path(path)
     sheets = []
     for each in _load(path, wanted.options.get("sheet")):
         rows = each.to_python(skip_empty_area=False, preserve_errors=True)
         if header := find_header([_texts(row) for row in rows[:HEADER_SEARCH_ROWS]], wanted):
-            _fill_merged(rows, each.merged_cell_ranges, header)
+            first_row = header.position if "columns" in wanted.options else header.position + 1
+            _fill_merged(rows, each.merged_cell_ranges, first_row)
             sheets.append(_Sheet(each.name, rows, header))
     if not sheets:
-        return Records(iter(()), lambda _: where, "table")
+        return RawRows(iter(()), lambda _: where, "table")
     sheet, *others = [each for each in sheets if each.header.has_wanted] or sheets
     if others:
         problem = "several sheets have" if sheet.header.has_wanted else "no sheet has"
@@ -41,8 +48,10 @@ def read_xlsx(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
         return f"{where}, sheet {sheet.name!r}, row {number}"
 
     start = sheet.header.position
-    numbered = enumerate(map(_texts, sheet.rows[start:]), start + 1)
-    return Records(table_records(numbered, locate, ADVICE), locate, "table")
+    numbered = with_header(
+        enumerate(map(_texts, sheet.rows[start:]), start + 1), wanted, padded=True
+    )
+    return RawRows(table_raw_rows(numbered, locate, ADVICE), locate, "table")
 
 
 def _columns(sheet: _Sheet) -> str:
@@ -50,7 +59,7 @@ def _columns(sheet: _Sheet) -> str:
 
 
 def _load(path: Path, only: str | None) -> list[Any]:
-    """The named sheet, else each visible one."""
+    """Load the named sheet, or else each visible one."""
     where = short_path(path)
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
@@ -74,10 +83,10 @@ def _load(path: Path, only: str | None) -> list[Any]:
         ) from None
 
 
-def _fill_merged(rows: list[list[Any]], ranges: list[Any], header: Header) -> None:
+def _fill_merged(rows: list[list[Any]], ranges: list[Any], first_row: int) -> None:
     """A cell merged down several rows is each one's, though only the first holds its value."""
     for (top, column), (bottom, _) in ranges:
-        if top > header.position:
+        if top >= first_row:
             for row in rows[top + 1 : bottom + 1]:
                 if column < len(row):
                     row[column] = rows[top][column]

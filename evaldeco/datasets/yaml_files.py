@@ -9,7 +9,7 @@ from typing import Any
 from evaldeco.datasets.columns import Wanted
 from evaldeco.datasets.decoding import read_lines
 from evaldeco.datasets.documents import key_of_rows, only_mappings
-from evaldeco.datasets.records import Records, missing_extra, place_in
+from evaldeco.datasets.raw_rows import RawRows, missing_extra, place_in
 from evaldeco.errors import EvaldecoError, short_path
 
 MAX_DEPTH = 100
@@ -23,7 +23,7 @@ PLAIN_SCALARS = {
 }
 
 
-def read_yaml(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
+def read_yaml(path: Path, wanted: Wanted, resources: ExitStack) -> RawRows:
     try:
         import yaml
     except ImportError:
@@ -34,7 +34,7 @@ def read_yaml(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
         _check_size(path, text)
         loader = _loader()(text)
         if (node := loader.get_single_node()) is None:
-            return Records(iter(()), locate, "document")
+            return RawRows(iter(()), locate, "document")
         _check_keys(path, node, set())
         document = loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
@@ -49,7 +49,7 @@ def read_yaml(path: Path, wanted: Wanted, resources: ExitStack) -> Records:
         document = document[key]
         node = next(rows for name, rows in node.value if loader.construct_object(name) == key)
     lines = (row.start_mark.line + 1 for row in node.value)
-    return Records(only_mappings(zip(lines, document, strict=True), locate), locate, "document")
+    return RawRows(only_mappings(zip(lines, document, strict=True), locate), locate, "document")
 
 
 @cache
@@ -69,7 +69,7 @@ def _start_of(path: Path, part: Any) -> str:
 
 
 def _check_size(path: Path, text: str) -> None:
-    """Done on the flat stream of events: deep nesting overflows the stack of what builds them."""
+    """Check the flat stream of events, since deep nesting would overflow the builder's stack."""
     import yaml
 
     sizes: dict[str | None, int] = {}
@@ -93,7 +93,7 @@ def _check_size(path: Path, text: str) -> None:
 
 
 def _check_keys(path: Path, node: Any, visited: set[int]) -> None:
-    """PyYAML keeps the last of two equal keys, so a forgotten dash would swallow a row."""
+    """Refuse a repeated key. PyYAML keeps the last, so a forgotten dash would swallow a row."""
     if node.id == "scalar" or id(node) in visited:
         return
     visited.add(id(node))

@@ -1,4 +1,4 @@
-"""`dataset` and the part that it builds. Nothing is read until a run asks for rows."""
+"""`dataset` declares where rows come from. Nothing is read until a run asks for rows."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -16,6 +16,7 @@ class DatasetOptions(TypedDict, total=False):
     input: str | Sequence[str]
     expected: str
     id: str
+    columns: Sequence[str]
     literal_expected: bool
     encoding: str
     sheet: str
@@ -36,19 +37,23 @@ class Sample(NamedTuple):
     seed: int
 
 
-Step = Filter | Map | Sample
+Transform = Filter | Map | Sample
 
 
 class Dataset:
-    """Call it for its rows, or place it over a task to attach it."""
+    """A dataset gives its rows when it is called, and attaches itself when placed over a task."""
 
     def __init__(
-        self, source: Any, place: Place, options: DatasetOptions, steps: tuple[Step, ...] = ()
+        self,
+        source: Any,
+        place: Place,
+        options: DatasetOptions,
+        transforms: tuple[Transform, ...] = (),
     ) -> None:
         self.source = source
         self.place = place
         self.options = options
-        self.steps = steps
+        self.transforms = transforms
 
     def __repr__(self) -> str:
         return f"<dataset at {self.place}>"
@@ -57,20 +62,20 @@ class Dataset:
         return Dataset(**vars(self) | changes)
 
     def filter(self, keep: Callable[[Any], object], /) -> "Dataset":
-        """The rows for which `keep(row)` is true. A row has the source's own column names."""
+        """Keep the rows for which `keep(row)` is true. A row has the source's column names."""
         return self._then(Filter(_function("filter", keep)))
 
     def map(self, change: Callable[[Any], object], /) -> "Dataset":
-        """The rows that `change(row)` returns. The input and expected columns are found in them."""
+        """Replace each row with `change(row)`, before the input and expected are chosen."""
         return self._then(Map(_function("map", change)))
 
     def sample(self, n: int, *, seed: int = 0) -> "Dataset":
-        """At most `n` rows, chosen by their content, so that editing a few keeps the others."""
+        """Keep at most `n` rows, chosen by content, so that editing a few keeps the others."""
         check_options({"n": n, "seed": seed}, _RULES, caller())
         return self._then(Sample(n, seed))
 
-    def _then(self, step: Step) -> "Dataset":
-        return self._replace(steps=(*self.steps, step))
+    def _then(self, transform: Transform) -> "Dataset":
+        return self._replace(transforms=(*self.transforms, transform))
 
     @overload
     def __call__(self, task: Task, /) -> Task: ...
@@ -80,11 +85,11 @@ class Dataset:
         if task is not MISSING:
             stack_of(_function("a dataset", task)).datasets.insert(0, self)
             return task
-        if callable(self.source) and not self.steps:
+        if callable(self.source) and not self.transforms:
             return self.source()
-        from evaldeco.datasets import list_records
+        from evaldeco.datasets import list_raw_rows
 
-        return list_records(self)
+        return list_raw_rows(self)
 
 
 @overload
@@ -95,6 +100,7 @@ def dataset(source: object = MISSING, /, **options: Unpack[DatasetOptions]) -> A
     """Build a dataset from rows, a path, a function, or another dataset with new options.
 
     `input`, `expected` and `id` name the columns. A relative path starts at the calling file.
+    `columns` names all the columns of a table that has no header.
     `encoding` and `sheet` are for files, and `n` and `seed` for a Hypothesis strategy.
     `literal_expected` takes an answer such as "contains: nuts" as the text that it is.
     """
@@ -133,6 +139,12 @@ def _is_columns(value: object) -> bool:
     return isinstance(names, Sequence) and bool(names) and all(isinstance(n, str) for n in names)
 
 
+def _is_header(value: object) -> bool:
+    if not isinstance(value, list | tuple) or not _is_columns(value):
+        return False
+    return len({name.strip() for name in value} - {""}) == len(value)
+
+
 def _is_text(value: object) -> bool:
     return isinstance(value, str)
 
@@ -141,6 +153,7 @@ _RULES: dict[str, Rule] = {
     "input": (_is_columns, "a column name or a list of them"),
     "expected": (_is_text, "a column name"),
     "id": (_is_text, "a column name"),
+    "columns": (_is_header, "a list of different column names"),
     "literal_expected": (lambda value: isinstance(value, bool), "True or False"),
     "encoding": (_is_text, "the name of an encoding"),
     "sheet": (_is_text, "the name of a sheet"),

@@ -110,6 +110,19 @@ def one_cell(text):
         (bool, "FALSE", False),
         (Literal[1, 2], "2", 2),
         (datetime.date, "2024-01-02", datetime.date(2024, 1, 2)),
+        *[
+            (datetime.date, cell, datetime.date(2026, 3, 4))
+            for cell in ("2026/03/04", "4 Mar 2026", "March 4th, 2026", "2026-03-04 00:00:00")
+        ],
+        (datetime.date, "25.03.2026", datetime.date(2026, 3, 25)),
+        (datetime.datetime, "4-Mar-2026 12:05 AM", datetime.datetime(2026, 3, 4, 0, 5)),
+        (datetime.time, "9:30 pm", datetime.time(21, 30)),
+        *[(float, cell, 1200.0) for cell in ("1,200.00", "1 200", "1'200.0")],
+        (int, "−1,200,000", -1200000),
+        (Decimal, "1,200.00", Decimal("1200.00")),
+        *[(list[str], cell, ["a", "it's"]) for cell in ("""['a', "it's"]""", """['a' "it's"]""")],
+        (dict[str, Any], "{'a': None}", {"a": None}),
+        (Point, "{'x': 1}", Point(1)),
         (Path, "a.png", Path("a.png")),
         (Tone, "Calm", Tone.CALM),
         (list[str], '["a"]', ["a"]),
@@ -128,7 +141,10 @@ def test_a_cell_takes_the_annotated_type(annotation, cell, value, read, save):
     ("annotation", "cell"),
     [
         *[(int, cell) for cell in ("1.5", "1.000", "1,000", "")],
-        (float, "12,5"),
+        *[(float, cell) for cell in ("12,5", "1,200", "1,20.5", "1.200,50")],
+        *[(datetime.date, cell) for cell in ("4 Mar 26", "2026/13/04", "2026-03-04 09:30")],
+        *[(list[str], cell) for cell in ("[a, b]", "['a' ... 'z']", "[open('x')]")],
+        (datetime.time, "13:00 PM"),
         (Decimal, "n/a"),
         (bool, "maybe"),
         (datetime.date, "01/02/2024"),

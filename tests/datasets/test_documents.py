@@ -1,3 +1,4 @@
+import gzip
 import json
 import math
 import tracemalloc
@@ -14,6 +15,7 @@ RECORDS = [
 ROWS = [Row("Café à l’été\nnext", "007", 1, {}), Row([{"role": "user"}], None, 2, {})]
 TEXTS = {
     "a.jsonl": "\n \n".join(json.dumps(each, ensure_ascii=False) for each in RECORDS),
+    "lines.json": "\n\n".join(json.dumps(each, ensure_ascii=False) for each in RECORDS),
     "a.json": json.dumps(RECORDS, ensure_ascii=False, indent=1),
     "wrapped.json": json.dumps({"tags": ["x"], "questions": RECORDS}, ensure_ascii=False),
     "a.yaml": yaml.safe_dump(RECORDS, allow_unicode=True),
@@ -27,6 +29,18 @@ def test_a_document_reads_the_same_however_it_was_saved(name, read, save):
         for end in ["\n", "\r\n"]:
             rows = read(save(name, TEXTS[name].replace("\n", end), encoding))
             assert (rows, [str(row.id) for row in rows]) == (ROWS, ["1", "2"])
+
+
+@pytest.mark.parametrize("name", [*TEXTS, "a.csv", "a.tsv"])
+def test_gzipped_text_reads_as_the_text_does(name, read, refusal, save, tmp_path):
+    plain = save(name, TEXTS.get(name, "input\nCafé à l’été\n"), "cp1252")
+    packed, file = gzip.compress(plain.read_bytes()), tmp_path / f"{name}.gz"
+    file.write_bytes(packed)
+    assert read(file) == read(plain) != []
+    for damaged in (packed[:-12], plain.read_bytes()):
+        file.write_bytes(damaged)
+        assert "gz: this is no whole gzip" in refusal(file)
+        assert "gz: this is no whole gzip" in refusal(file, encoding="cp1252")
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json", "a.yaml", "a.csv"])
@@ -58,7 +72,8 @@ BAD = [
     ("a.jsonl", '[{"input": 1}, {"input": 2}]', "extension .json."),
     ("a.jsonl", '[\n{"input": 1}\n]', "extension .json."),
     ("a.jsonl", '{"input": ' + "[" * 100_000, "a.jsonl:1: the JSON nests too deeply"),
-    ("a.json", '{"input": 1}\n{"input": 2}\n', "extension .jsonl."),
+    ("a.json", '\n{"input": 1}\n{"q": 2}\n', "a.json:3: no column"),
+    ("a.json", '{\n"input": 1}\n{"input": 2}\n', "a.json:3: this is not valid JSON"),
     ("a.json", '[\n{"input": [1,\n2]},\n{"q": 1}]', "a.json:4: row 2: no column"),
     ("a.json", '{"a": {"rows": [0]},\n"rows": [\n{"input": 1}\n,\n"x"]}', "a.json:5: row 2: a row"),
     ("a.json", '{"train": [{}], "test": [{}]}', "Keys found: 'train', 'test'."),

@@ -134,9 +134,27 @@ def test_accents_far_into_a_file(encoding, shift, read, save):
     assert [row.input for row in rows] == inputs
 
 
-def test_another_encoding_must_be_named(read, refusal, save):
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Dziękuję", "cp1250"),
+        ("Příliš žluťoučký", "cp1250"),
+        ("Привет мир", "cp1251"),
+        ("Günaydın", "cp1254"),
+        ("こんにちは", "cp932"),
+        *((word, "cp1252") for word in ("naïve", "città", "5 µg", "it’s", "São Paulo")),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 8000])
+def test_a_spreadsheet_s_own_encoding_is_found(text, encoding, plain_rows, stream, save):
+    file = save(
+        "a.csv", "input\n" + "What is the capital of France?\n" * plain_rows + text, encoding
+    )
+    assert [row.input for row in stream(file)][-1] == text
+
+
+def test_an_encoding_may_be_named(read, refusal, save):
     file = save("a.csv", "input,expected\nПривет мир,да\n", "cp1251")
-    assert "encoding=" in refusal(file)
     assert "a.csv:2: this line is not valid utf-8" in refusal(file, encoding="utf-8")
     assert "no encoding 'klingon'" in refusal(file, encoding="klingon")
     assert read(file, encoding="cp1251")[0].input == "Привет мир"
@@ -178,3 +196,32 @@ def test_a_file_that_is_no_workbook(refusal, save):
 def test_a_missing_extra_is_named(module, extra, monkeypatch, refusal, save):
     monkeypatch.setitem(sys.modules, module, None)
     assert f"evaldeco[{extra}]" in refusal(save(f"a.{extra}", ""))
+
+
+@pytest.mark.parametrize("rows", [BODY, [[], *BODY], LAYOUTS["other case"]])
+def test_columns_stand_in_for_a_header(rows, read, save, workbook):
+    assert read(workbook(Data=rows, Empty=[]), columns=HEADER) == ROWS
+    for separator in ",;\t":
+        assert read(save("a.csv", as_csv(rows, delimiter=separator)), columns=HEADER) == ROWS
+
+
+def test_columns_must_fit_a_table(refusal, save):
+    file = save("a.csv", "a,b,c\n")
+    assert "header with columns=[...]" in refusal(save("b.csv", "a,b\nc,d\n"))
+    assert "a.csv:1: this row has too many" in refusal(file, columns=["input"])
+    assert "a.csv:1: this row has too few" in refusal(file, columns=[*HEADER, "topic"])
+    assert "different column names" in refusal(file, columns=["input", "input"])
+    assert "is for a CSV" in refusal(save("a.jsonl", "{}"), columns=HEADER)
+
+
+@pytest.mark.parametrize(
+    ("cells", "ids"),
+    [
+        (["1.0", "", "20.0"], ["1", None, "20"]),
+        (["1.0", "1.1"], ["1.0", "1.1"]),
+        (["1.0", "1"], ["1.0", "1"]),
+    ],
+)
+def test_ids_that_pandas_saved_as_floats_are_whole_again(cells, ids, read, save):
+    file = save("a.csv", as_csv([["id", "input"], *([cell, "x"] for cell in cells)]))
+    assert [row.id for row in read(file)] == ids
