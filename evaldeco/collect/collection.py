@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from evaldeco.collect.discovery import eval_files
+from evaldeco.collect.env_file import load_env_file
 from evaldeco.collect.green_threads import refuse_green_threads
 from evaldeco.collect.importing import Importer
 from evaldeco.collect.plan import Plan, plan_all
@@ -46,6 +47,7 @@ def collect(
         raise EvaldecoError(f"There is no file or folder {short_path(missing[0])}.")
     patterns = [_compiled(pattern) for pattern in selection.patterns]
 
+    load_env_file(root)
     identify_paths_from(root)
     importer, reads, errors = Importer(root), Reads(root), []
     files = eval_files(paths)

@@ -5,7 +5,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from itertools import filterfalse, islice
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any, TextIO
 
@@ -19,6 +19,8 @@ ENCODINGS = (
 )
 """Spreadsheets save text in these. Allowing rarer ones garbles more files than it reads."""
 MAX_TELLING_LINES = 200
+MIN_CONFIDENCE = 0.04
+"""Under this, chardet picks at random, and would garble a word such as "señor" in cp1252."""
 HINT = 'Save it as UTF-8, or name its encoding, as in dataset(..., encoding="cp1251").'
 
 
@@ -35,12 +37,13 @@ def read_lines(path: Path, encoding: str | None, resources: ExitStack) -> Iterat
 def _encoding_of(path: Path) -> str:
     # A line of ASCII reads the same in each encoding, so only the others can tell them apart.
     with _open(path) as file, _naming_damage(path):
-        telling = b"".join(islice(filterfalse(bytes.isascii, file), MAX_TELLING_LINES))
+        telling = b"".join(islice((line for line in file if not line.isascii()), MAX_TELLING_LINES))
     if not telling:
         return "utf-8"
     from chardet import detect
 
-    return detect(telling, include_encodings=ENCODINGS)["encoding"] or "utf-8"
+    found = detect(telling, include_encodings=ENCODINGS)
+    return (found["encoding"] or "utf-8") if found["confidence"] >= MIN_CONFIDENCE else "cp1252"
 
 
 def _open(path: Path) -> IO[bytes]:

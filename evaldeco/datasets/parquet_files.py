@@ -22,7 +22,7 @@ def read_parquet(path: Path, wanted: Wanted, resources: ExitStack) -> RawRows:
 
 def _rows(file: BinaryIO, where: str) -> Iterator[dict[str, Any]]:
     try:
-        from pyarrow import ArrowException, parquet
+        from pyarrow import ArrowException, parquet  # type: ignore[import-untyped]
     except ImportError:
         raise missing_extra(where, "parquet") from None
     try:

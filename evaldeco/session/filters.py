@@ -51,7 +51,7 @@ def count_rows(plan: Plan, selection: Selection, ids: dict[str, set[str]] | None
         return None
     count = 0
     for dataset in plan.case.datasets:
-        if dataset.steps or not (file_of(dataset) or isinstance(dataset.source, Sized)):
+        if dataset.transforms or not (file_of(dataset) or isinstance(dataset.source, Sized)):
             return selection.limit
         with suppress(Exception):  # The run reports it on getting there.
             rows = read_rows(dataset, plan.task.parameters, wait=lambda awaitable: None)
