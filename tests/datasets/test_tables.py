@@ -138,7 +138,7 @@ def test_accents_far_into_a_file(encoding, shift, read, save):
     ("text", "encoding"),
     [
         ("Dziękuję", "cp1250"),
-        ("Příliš žluťoučký", "cp1250"),
+        ("Děkuji za vaši odpověď", "cp1250"),
         ("Привет мир", "cp1251"),
         ("Günaydın", "cp1254"),
         ("こんにちは", "cp932"),
