@@ -29,7 +29,7 @@ _NEEDS = {
     "seed": "stop_early",
     "force": "resume",
 }
-_EXCLUSIVE = [("workers", "dask"), ("watch", "resume")]
+_EXCLUSIVE = [("workers", "dask"), ("watch", "resume"), ("cache", "no_cache")]
 
 
 @click.command("run")
@@ -51,6 +51,9 @@ _EXCLUSIVE = [("workers", "dask"), ("watch", "resume")]
 @click.option("--trials", type=int, metavar="N", help="Times to run each row. [default: 1]")
 @parameters.concurrency_option
 @parameters.timeout_option
+@click.option(
+    "--cache", is_flag=True, default=None, help="Replay every model request that is unchanged."
+)
 @parameters.no_cache_option
 @click.option(
     "--resume", type=REF, metavar="REF", help="Reuse REF's finished trials and run the rest."
@@ -138,7 +141,7 @@ def check_together(flags: dict[str, Any]) -> None:
             raise click.UsageError(f"--{flag} needs --{needed}.".replace("_", "-"))
     for one, other in _EXCLUSIVE:
         if flags[one] and flags[other]:
-            raise click.UsageError(f"--{one} cannot go with --{other}.")
+            raise click.UsageError(f"--{one} cannot go with --{other}.".replace("_", "-"))
     if flags["resume"] and any(
         flags[key] for key in ("targets", "tag", "where", "limit", "failed")
     ):
@@ -162,5 +165,7 @@ def _selection(project: Project, flags: dict[str, Any]) -> Selection:
         where=tuple(tuple(each.split("=", 1)) for each in flags["where"]),
         limit=flags["limit"],
         failed=flags["failed"],
-        options=flag_options(**{key: flags[key] for key in ("trials", "concurrency", "timeout")}),
+        options=flag_options(
+            **{key: flags[key] for key in ("trials", "concurrency", "timeout", "cache")}
+        ),
     )

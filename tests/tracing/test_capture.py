@@ -1,6 +1,8 @@
 """Capture, through plain httpx2 and urllib3. tests/sdks does the same with the vendors' SDKs."""
 
 import json
+import subprocess
+import sys
 import threading
 
 import httpx2
@@ -339,10 +341,10 @@ TUNED = """
 import os, urllib3
 from evaldeco import eval_case
 
-def answered(output):
-    return output == 200
+def captured(trace):
+    return len(trace.usage) == 1
 
-@eval_case(data=[{"input": "row-1"}, {"input": "row-2"}], scorers=[answered])
+@eval_case(data=[{"input": "row-1"}, {"input": "row-2"}], scorers=[captured], min_score=1)
 def ask(text):
     body = {"model": os.environ["MODEL"], "messages": [{"role": "user", "content": text}]}
     body |= {"max_tokens": 9, "temperature": float(os.environ["HEAT"]), "seed": len(text)}
@@ -384,3 +386,16 @@ def test_tool_calls_reads_captured_calls_and_refuses_to_guess(server, http):
     summary = evaluate("app", data=[(case, []) for case in scores], task=task, scorers=scorers)
     for name in scorers:
         assert {row.input: row.scores[name].score for row in summary.results} == scores
+
+
+def test_calls_are_captured_under_pytest(project, server):
+    project.write("ask.eval.py", TUNED)
+    env = {
+        "SERVER": server.url,
+        "MODEL": "gpt-4o",
+        "HEAT": "0",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+    }
+    command = [sys.executable, "-P", "-m", "pytest", "-p", "evaldeco", "--evals"]
+    done = subprocess.run(command, cwd=project.root, env=project.env | env, capture_output=True)
+    assert (done.returncode, len(server.log)) == (0, 2), done.stdout
