@@ -156,6 +156,35 @@ def test_a_fixture_that_opens_after_its_timeout_is_closed():
     assert run(lambda n: n, {"db": slow}, timeout=0.1).errors == 1 and closed
 
 
+def test_every_trial_ends_and_closes_whatever_mix_of_calls_hangs():
+    opened, closed, over = [], [], threading.Event()
+
+    def sync_fixture(input):
+        opened.append(input)
+        yield
+        closed.append(input)
+
+    async def async_fixture(input):
+        for _ in sync_fixture(input):
+            yield
+
+    def task(n):
+        return over.wait(600) if n % 10 == 1 else n
+
+    async def async_scorer(input):
+        return await asyncio.sleep(600 if input % 10 == 2 else 0, 1)
+
+    def sync_scorer(input):
+        return over.wait(600) if input % 10 == 3 else 1
+
+    fixtures = {"a": sync_fixture, "b": async_fixture}
+    summary = run(task, fixtures, [async_scorer, sync_scorer], 20, concurrency=2, timeout=0.4)
+    over.set()
+    erred = [row.input for row in summary.results if row.error]
+    assert erred == [1, 2, 3, 11, 12, 13] and "over.wait" in summary.results[1].traceback
+    assert sorted(opened) == sorted(closed) == sorted([*range(20)] * 2)
+
+
 async def returns():
     return 1
 

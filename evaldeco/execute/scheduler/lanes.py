@@ -231,7 +231,7 @@ class Lanes:
         self._handoff.quick_streak = 0  # Other lanes must not count on this thread.
         self._handoff.to_loop(lane)
         call = None if self._closed else waiting.get()
-        lane.own_thread = None
+        lane.own_thread, lane.carrier = None, threading.get_ident()
         return call
 
     def _watch(self) -> None:
