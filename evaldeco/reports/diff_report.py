@@ -9,7 +9,7 @@ from evaldeco.analysis.grading import grade_row
 from evaldeco.analysis.sides import both_sides
 from evaldeco.analysis.significance import ALPHA
 from evaldeco.analysis.tally import total_spend
-from evaldeco.records.rows import Trial
+from evaldeco.records.rows import Trial, reason_in
 from evaldeco.records.source import RunData
 from evaldeco.reports import wording
 from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Phrase, Tone, line
@@ -197,15 +197,24 @@ def _row(
     word = _ROW_WORDS[row.standing] if row.fall else rose
     yield line(word, f" {change.name} row {new.row.id}: {moves}")
     shown = new.row if after.has_outputs else old.row
+    fallen = [name for name in now if name in was and now[name] < was[name]]
     texts = {
         "input": value_text(shown.input) if before.has_outputs or after.has_outputs else None,
         "expected": value_text(shown.expected) if shown.expected else None,
         "before": _outcome(old.trial) if before.has_outputs else None,
         "after": _outcome(new.trial) if after.has_outputs else None,
+        "why": _reasons(new.trial, fallen) or None,
     }
     for label, text in texts.items():
         if text is not None:
             yield Excerpt(label, cut_middle(text, length))
+
+
+def _reasons(trial: Trial, scorers: Sequence[str]) -> str:
+    """Return what these scorers said of the trial, such as a failed assertion's message."""
+    metadata = trial.scorer_metadata or {}
+    reasons = {name: reason_in(metadata.get(name)) for name in scorers}
+    return "\n".join(f"{name}: {reason}" for name, reason in reasons.items() if reason)
 
 
 def _outcome(trial: Trial) -> str:

@@ -125,6 +125,8 @@ def test_they_are_resumed_compared_and_exported(project):
     falls = {name: each["delta"] for name, each in change["scorers"].items()}
     assert falls == {"small": -1, "even": 0, "right": -1}
     assert "assert output == expected" in json.dumps(change["worst"][0]["to"])
+    table = project.cli("diff", "base.json", "--format", "table", exit=1).stdout
+    assert "right: assert output == expected" in table
 
     refusal = project.cli("run", env={"PYTHONOPTIMIZE": "1"}, exit=None)
     assert refusal.returncode and "could never fail" in refusal.stdout + refusal.stderr
