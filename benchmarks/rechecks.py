@@ -61,6 +61,7 @@ APPS = {
     "tau-bench": lambda random: Coin(random.choice(tau_bench_rates())),
     "Beta": lambda random: Coin(random.betavariate(U_SHAPE, U_SHAPE)),
     "all 0.3": lambda random: Coin(0.3),
+    "all 0.83": lambda random: Coin(5 / 6),  # Most rows then pass five times and fail the sixth.
     "continuous": lambda random: Dial(random.random()),
 }
 

@@ -11,7 +11,7 @@ from msgspec import structs
 
 from evaldeco.analysis.changes import EvalChange, RowChange, Standing, movement, spread_of
 from evaldeco.analysis.grading import ROUNDING, decode_scores, scores_by
-from evaldeco.analysis.row_evidence import CHECKPOINTS, MOST_TRIALS, Fall
+from evaldeco.analysis.row_evidence import CHECKPOINTS, MOST_TRIALS, Fall, deviation
 from evaldeco.records.rows import Trial, TrialScores
 
 # Of the 5% of false alarms, the means get 4% and one row alone 0.6%. Two rows or more are
@@ -25,7 +25,7 @@ STEADY_REPEATS = 10
 DOUBTFUL_TRIALS = 3
 """A row that no recheck could confirm gets so many new trials, to see whether it is flaky."""
 FEW_ROWS = 10
-"""So many rows are rechecked just to name them, where they cannot change the verdict."""
+"""Rows that the verdict does not wait for are rechecked only if they are so few."""
 MOST_LOST = 5
 """A row is given up on once so many of its rechecks have failed to give a score."""
 
@@ -55,6 +55,9 @@ class _Move:
     lost: int
     standing: Standing = "flaky"
     rests_on_steadiness: bool = False
+    """It is larger than any noise that the app has shown, which is all that speaks for it."""
+    within_reach: bool = False
+    """More rechecks could still confirm it."""
 
     @property
     def row_key(self) -> tuple[str, int]:
@@ -79,9 +82,10 @@ def weigh_rechecks(
     """
     moves, noise = [], max((change.spread for change in changes), default=0.0)
     for change in changes:
+        typical = {name: _typical_deviation(change, name) for name in change.scorers}
         for row in change.rows:
             trials = rechecks.get(change.after.name, {}).get(row.after.position, ())
-            moves += _moves_of(change, row, trials)
+            moves += _moves_of(change, row, trials, typical)
             if trials:
                 noise = max(noise, _noise_in(row, trials))
     suspects = [move for move in moves if not move.evidence.is_explained]
@@ -111,14 +115,22 @@ def _counted_scores(row: RowChange, trials: Sequence[Trial]) -> list[TrialScores
     return [trial.scores for trial in trials if row.after.has_error or not trial.error]
 
 
-def _moves_of(change: EvalChange, row: RowChange, trials: Sequence[Trial]) -> list[_Move]:
+def _typical_deviation(change: EvalChange, scorer: str) -> float:
+    found = [deviation(row.moves[scorer][0]) for row in change.rows if scorer in row.moves]
+    varying = sorted(each for each in found if each > ROUNDING)
+    return varying[len(varying) // 2] if varying else 0
+
+
+def _moves_of(
+    change: EvalChange, row: RowChange, trials: Sequence[Trial], typical: Mapping[str, float]
+) -> list[_Move]:
     moves, again = [], _counted_scores(row, trials)
     for scorer, (before, after) in row.moves.items():
         scores = scores_by(scorer, again)
-        evidence = Fall(before, (*after, *scores), len(after))
+        evidence = Fall(before, (*after, *scores), len(after), typical[scorer])
         if not (fell := movement((before, after)) < 0):
             old, new = (tuple(1 - score for score in side) for side in evidence[:2])
-            evidence = Fall(old, new, len(after))
+            evidence = evidence._replace(before=old, after=new)
         moves.append(_Move(change, row, scorer, fell, evidence, len(trials) - len(scores)))
     return moves
 
@@ -136,7 +148,7 @@ def _set_standings(suspects: Sequence[_Move], noise: float, varying_rows: int) -
         move.rests_on_steadiness = True
     for fell in (True, False):
         moves = [move for move in suspects if move.fell == fell]
-        confirming, within_reach = _p_limits(moves, varying_rows)
+        confirming, reach = _p_limits(moves, varying_rows)
         for move in moves:
             evidence = move.evidence
             if move.p_value() <= confirming:
@@ -144,14 +156,15 @@ def _set_standings(suspects: Sequence[_Move], noise: float, varying_rows: int) -
             elif move.rests_on_steadiness:
                 has_repeated = repeats >= STEADY_REPEATS and len(evidence.after) > 1
                 move.standing = "confirmed" if has_repeated else "unexplained"
-            elif len(evidence.after) < MOST_TRIALS and move.p_value(at_best=True) <= within_reach:
-                move.standing = "unexplained"
             else:
-                move.standing = "flaky" if evidence.usual_trials else "in_doubt"
+                has_trials_left = len(evidence.after) < MOST_TRIALS
+                move.within_reach = has_trials_left and move.p_value(at_best=True) <= reach
+                held: Standing = "unexplained" if move.within_reach else "in_doubt"
+                move.standing = "flaky" if evidence.usual_trials else held
 
 
 def _p_limits(moves: Sequence[_Move], varying_rows: int) -> tuple[float, float]:
-    """Return the p-value that confirms a move now, and the one that would confirm one more row."""
+    """Return the p-value that confirms a move now, and that which would if two more rows did."""
 
     def limit(rows: int) -> float:
         share = FALSE_DISCOVERY_RATE * rows if rows > 1 else LONE_ROW_ALPHA
@@ -250,4 +263,4 @@ def _next_round(
 def _would_learn_more(move: _Move) -> bool:
     is_hasty = move.standing == "in_doubt" and len(move.evidence.after) < DOUBTFUL_TRIALS
     has_one_ruler = not move.change.scorers[move.scorer].code_changed
-    return has_one_ruler and (is_hasty or move.standing == "unexplained")
+    return has_one_ruler and (is_hasty or move.within_reach or move.standing == "unexplained")

@@ -28,6 +28,8 @@ class Fall(NamedTuple):
     after: tuple[float, ...]
     """The run's own trials, and then the rechecks."""
     own_trials: int
+    typical_deviation: float = 0
+    """How much the baseline's trials vary in a typical row, among those in which they do."""
 
     @property
     def depth(self) -> float:
@@ -41,7 +43,7 @@ class Fall(NamedTuple):
     @property
     def usual_trials(self) -> int:
         """Count the new trials that scored as the baseline's did."""
-        limit = _unusually_low(self.before)
+        limit = self._unusually_low
         return sum(score > limit for score in self.after)
 
     @property
@@ -50,7 +52,7 @@ class Fall(NamedTuple):
 
         This only saves calls. No rule for giving up on a row can raise a false alarm.
         """
-        is_usual = _mean(self.after) > _unusually_low(self.before)
+        is_usual = _mean(self.after) > self._unusually_low
         return is_usual or self.usual_trials > 2 + len(self.after) / 4
 
     @property
@@ -73,17 +75,28 @@ class Fall(NamedTuple):
         worst = (min(self.after),) * (MOST_TRIALS - len(self.after))
         return self._replace(after=self.after + worst).p_value
 
+    @property
+    def _unusually_low(self) -> float:
+        """Return the highest score that is not usual for the row in the baseline.
 
-def _mean(scores: tuple[float, ...]) -> float:
-    return fsum(scores) / len(scores)
+        A few trials can understate a row's own deviation, so that of other rows counts too, up
+        to a bound that keeps a tight row in a noisy suite from being overlooked.
+        """
+        mean, own = _mean(self.before), deviation(self.before)
+        if own <= ROUNDING:
+            return mean - ROUNDING
+        by_others = max(mean - 3 * self.typical_deviation, mean - 8 * own, 0)
+        return min(mean - 2 * own, by_others) + ROUNDING
 
 
 @lru_cache(maxsize=4096)
-def _unusually_low(before: tuple[float, ...]) -> float:
-    """Return the highest score that lies two standard deviations under the baseline's mean."""
-    mean = _mean(before)
-    deviation = sqrt(fsum([(score - mean) ** 2 for score in before]) / len(before))
-    return min(mean - 2 * deviation + ROUNDING, mean - ROUNDING)
+def deviation(scores: tuple[float, ...]) -> float:
+    mean = _mean(scores)
+    return sqrt(fsum([(score - mean) ** 2 for score in scores]) / len(scores))
+
+
+def _mean(scores: tuple[float, ...]) -> float:
+    return fsum(scores) / len(scores)
 
 
 @lru_cache(maxsize=4096)

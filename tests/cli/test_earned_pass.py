@@ -25,7 +25,8 @@ UNEARNED = {
     "inputs hold a timestamp": (
         """
 rows = [("same", "ok")] + [(f"{n} {time.time_ns()}", "ok") for n in range(99)]
-eval_case(lambda text: "ok" if text == "same" or not NEW else "", name="t", data=rows, scorers=exact_match)
+def t(text): return "ok" if text == "same" or not NEW else ""
+eval_case(t, data=rows, scorers=exact_match)
 """,
         "99 of the baseline's 100 rows",
     ),
@@ -125,7 +126,8 @@ def test_paths_pair_with_a_baseline_from_another_checkout(project):
     body = """
 from pathlib import Path
 rows = [(Path(__file__).parent / f"{n}.txt", "ok") for n in range(50)] + [("text", "ok")]
-eval_case(lambda x: "ok" if x == "text" or not NEW else "", name="t", data=rows, scorers=exact_match)
+def t(x): return "ok" if x == "text" or not NEW else ""
+eval_case(t, data=rows, scorers=exact_match)
 """
     project.write("one/pyproject.toml", "")
     write_eval(project, f"NEW = 0\n{body}", "one/app.eval.py")
@@ -140,7 +142,10 @@ eval_case(lambda x: "ok" if x == "text" or not NEW else "", name="t", data=rows,
 
 
 def test_a_few_broken_rows_among_very_many_fail_the_default_gate(project):
-    body = 'eval_case(lambda n: n - NEW * (n < 19), name="t", data=numbers(20_000), scorers=exact_match)'
+    body = """
+def t(n): return n - NEW * (n < 19)
+eval_case(t, data=numbers(20_000), scorers=exact_match)
+"""
     write(project, body, new=False)
     project.cli("run", "--note", "v")
     write(project, body, new=True)
