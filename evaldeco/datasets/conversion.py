@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 from collections import abc
 from collections.abc import Callable
 from datetime import date, datetime, time
@@ -9,13 +10,14 @@ from decimal import Decimal
 from enum import Enum
 from functools import partial
 from inspect import Parameter
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin, is_typeddict
 
 import msgspec
 
 from evaldeco.datasets.columns import Wanted
+from evaldeco.datasets.paths import started_at
 from evaldeco.datasets.raw_rows import RowProblem, brief
 from evaldeco.datasets.spellings import (
     read_date,
@@ -24,6 +26,7 @@ from evaldeco.datasets.spellings import (
     read_time,
     read_whole_number,
 )
+from evaldeco.dsl.row import MISSING
 from evaldeco.records.literals import parse_python_literal
 
 Convert = Callable[[Any], Any]
@@ -33,9 +36,9 @@ _MOMENTS: dict[type, Convert] = {date: read_date, datetime: read_datetime, time:
 _JSON_LISTS = (list, abc.Sequence, abc.MutableSequence, abc.Collection, abc.Iterable)
 
 
-def input_converter(wanted: Wanted) -> Convert | None:
+def input_converter(wanted: Wanted, folder: Path) -> Convert | None:
     """Build a converter for the one argument, or for each value of a mapping of keywords."""
-    converters = {name: _for_parameter(each) for name, each in wanted.parameters.items()}
+    converters = {name: _for_parameter(each, folder) for name, each in wanted.parameters.items()}
     if not any(converters.values()):
         return None
     first, required = next(iter(converters.values())), set(wanted.required)
@@ -51,7 +54,7 @@ def input_converter(wanted: Wanted) -> Convert | None:
     return convert
 
 
-def expected_converter(returns: Any) -> Convert | None:
+def expected_converter(returns: Any, folder: Path) -> Convert | None:
     """Build a converter to the output's type. An answer that does not fit it stays text."""
     parse = _text_parser(_alternatives(returns))
     if parse is None:
@@ -59,14 +62,18 @@ def expected_converter(returns: Any) -> Convert | None:
 
     def convert(expected: Any) -> Any:
         try:
-            return parse(expected) if type(expected) is str else expected
+            answer = parse(expected) if type(expected) is str else MISSING
         except ValueError:
             return expected
+        # A path that leads to nothing beside the data is a name to compare the output with.
+        if isinstance(answer, Path) and os.path.exists(folder / answer):
+            return folder / answer
+        return expected if answer is MISSING else answer
 
     return convert
 
 
-def _for_parameter(parameter: Parameter) -> Convert | None:
+def _for_parameter(parameter: Parameter, folder: Path) -> Convert | None:
     kinds = _alternatives(parameter.annotation)
     if [kind for kind in kinds if kind is not NoneType] == [str]:
         return lambda value: str(value) if type(value) is int else value
@@ -74,6 +81,8 @@ def _for_parameter(parameter: Parameter) -> Convert | None:
     if parse is None:
         return None
     takes_a_model = any(map(_is_model, kinds))
+    if takes_a_model or Path in kinds:
+        parse = partial(_parse_with_paths, parse, folder)
 
     def convert(value: Any) -> Any:
         try:
@@ -91,6 +100,10 @@ def _for_parameter(parameter: Parameter) -> Convert | None:
             ) from None
 
     return convert
+
+
+def _parse_with_paths(parse: Convert, folder: Path, text: str) -> Any:
+    return started_at(folder, parse(text))
 
 
 def _alternatives(annotation: Any) -> list[Any]:

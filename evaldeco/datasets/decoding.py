@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -43,7 +44,11 @@ def _encoding_of(path: Path) -> str:
     from chardet import detect
 
     found = detect(telling, include_encodings=ENCODINGS)
-    return (found["encoding"] or "utf-8") if found["confidence"] >= MIN_CONFIDENCE else "cp1252"
+    if found["confidence"] >= MIN_CONFIDENCE:
+        return found["encoding"] or "utf-8"
+    if re.search(rb"[\x80-\xff]{5}", telling):  # No Western word has so many accents in a row.
+        raise EvaldecoError(f"{short_path(path)}: cannot tell this file's encoding. {HINT}")
+    return "cp1252"
 
 
 def _open(path: Path) -> IO[bytes]:

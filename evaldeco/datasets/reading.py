@@ -6,11 +6,13 @@ from collections.abc import Callable, Generator, Mapping
 from contextlib import ExitStack
 from functools import cache, lru_cache, partial
 from inspect import Parameter
+from pathlib import Path
 from typing import Any
 
 from evaldeco.datasets.assertions import is_assertion, refuse_assertion
 from evaldeco.datasets.columns import Layout, Wanted
 from evaldeco.datasets.files import open_file
+from evaldeco.datasets.paths import folder_of
 from evaldeco.datasets.raw_rows import RawRows, RowProblem, as_dict, is_pair, snapshot
 from evaldeco.datasets.records import Wait
 from evaldeco.datasets.sources import open_raw_rows
@@ -45,7 +47,8 @@ def list_raw_rows(dataset: Dataset) -> list[Any]:
 def _rows(raw_rows: RawRows, wanted: Wanted, returns: Any) -> Generator[Row, None, None]:
     """Every row of every run passes through this loop, so it calls as little as it can."""
     layout_of = lru_cache(maxsize=1024)(wanted.layout)
-    convert_input, convert_expected = _converters(raw_rows, wanted, returns)
+    folder = folder_of(raw_rows.file) if raw_rows.file else None
+    convert_input, convert_expected = _converters(raw_rows, wanted, returns, folder)
     is_table, has_nulls = raw_rows.origin == "table", raw_rows.origin in ("frame", "parquet")
     check_assertions = not wanted.options.get("literal_expected")
     has_float_ids = cache(partial(_has_float_ids, raw_rows, wanted))
@@ -58,7 +61,7 @@ def _rows(raw_rows: RawRows, wanted: Wanted, returns: Any) -> Generator[Row, Non
             if type(raw_row) is tuple and plain_pairs and len(raw_row) == 2:
                 if check_assertions and is_assertion(raw_row[1]):
                     refuse_assertion(raw_row[1], "expected")
-                yield new_row(Row, (raw_row[0], raw_row[1], None, {}))
+                yield new_row(Row, (raw_row[0], raw_row[1], None, {}, None))
                 continue
             rest = raw_row.copy() if type(raw_row) is dict else as_dict(raw_row)
             if (columns := tuple(rest)) != shape:
@@ -94,19 +97,21 @@ def _rows(raw_rows: RawRows, wanted: Wanted, returns: Any) -> Generator[Row, Non
                 input = convert_input(input)
         except RowProblem as problem:
             raise raw_rows.error(number, problem) from None
-        yield new_row(Row, (input, expected, id, rest))
+        yield new_row(Row, (input, expected, id, rest, folder))
 
 
 def _converters(
-    raw_rows: RawRows, wanted: Wanted, returns: Any
+    raw_rows: RawRows, wanted: Wanted, returns: Any, folder: Path | None
 ) -> tuple[Callable[[Any], Any] | None, Callable[[Any], Any] | None]:
     """Build converters for what came from a file. Values made by code stay as they were meant."""
-    if raw_rows.origin in ("code", "frame"):
+    if folder is None:
         return None, None
     from evaldeco.datasets.conversion import expected_converter, input_converter
 
     is_table = raw_rows.origin == "table"
-    return input_converter(wanted), expected_converter(returns) if is_table else None
+    return input_converter(wanted, folder), expected_converter(
+        returns, folder
+    ) if is_table else None
 
 
 def _identifier(value: Any) -> Any:

@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    from pathlib import Path
 
 
 class Missing(Enum):
@@ -18,3 +21,5 @@ class Row(NamedTuple):
     expected: Any
     id: Any
     metadata: Mapping[str, Any]
+    folder: "Path | None" = None
+    """This was put before the relative paths in a data file, and is no part of their identity."""

@@ -1,6 +1,7 @@
 """Give each of an eval's rows its identity, and record it before user code can change it."""
 
 from collections.abc import Callable, Generator, Mapping
+from pathlib import Path
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -42,12 +43,12 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
     for dataset in plan.case.datasets:
         first = position
         rows = read_rows(dataset, task.parameters, wait, task.output_type)
-        for input, expected, given_id, metadata in rows:
+        for input, expected, given_id, metadata, folder in rows:
             if position == 0:
                 task.arguments(input)  # A signature that cannot work is one early message.
             if position == first and expected is MISSING and metadata:
                 _refuse_misspelt_expected(metadata, dataset)
-            input_json, input_key, input = _snapshot(input, own_copy)
+            input_json, input_key, input = _snapshot(input, own_copy, folder)
             row_id, digest = xxh3_64_hexdigest(input_key), ""
             if given_id is not None:
                 row_id, digest = encodable(str(given_id)), row_id
@@ -61,7 +62,7 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
                 row_id = f"{row_id}{REPEAT_MARK}{repeat}"
             expected_json, expected_key = ABSENT, b""
             if expected is not MISSING:
-                expected_json, expected_key, expected = _snapshot(expected, equal_copy)
+                expected_json, expected_key, expected = _snapshot(expected, equal_copy, folder)
             checks: tuple[BoundScorer, ...] = ()
             if not plan.scorers or (metadata and not FOREIGN_KEYS.isdisjoint(metadata)):
                 where = f"{dataset.place}: row {position - first + 1} of this dataset"
@@ -92,14 +93,16 @@ def _refuse_misspelt_expected(metadata: Mapping[Any, Any], dataset: Dataset) -> 
         )
 
 
-def _snapshot(value: Any, copy: Callable[[Any], Any]) -> tuple[Raw, bytes, Any]:
+def _snapshot(
+    value: Any, copy: Callable[[Any], Any], folder: Path | None
+) -> tuple[Raw, bytes, Any]:
     """Return the value's stored JSON, the bytes to hash, and a copy.
 
     The copy is needed because a generator may reuse the object that it yields.
     """
     key = text = dump(value)
     if type(value) not in IMMUTABLE or text[0] == _TAGGED:
-        key, value = canonical_from(text, value), copy(value)
+        key, value = canonical_from(text, value, folder), copy(value)
     if _BACKSLASH in key:  # Git may change a file's line ends, and its rows are still the same.
         key = key.replace(rb"\r\n", rb"\n")
     return Raw(text), key, value

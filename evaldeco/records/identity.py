@@ -38,12 +38,15 @@ def canonical(value: Any, in_order: bool = False, with_files: bool = False) -> b
     return encode((_StateTagger if in_order else _CanonicalTagger)(with_files).tag(value))
 
 
-def canonical_from(stored: bytes, value: Any) -> bytes:
-    """Return the bytes to hash for a row's value, from its stored JSON if that says all of it."""
+def canonical_from(stored: bytes, value: Any, folder: Path | None = None) -> bytes:
+    """Return the bytes to hash for a row's value, from its stored JSON if that says all of it.
+
+    A path that starts with the `folder` of its data file counts as that file wrote it.
+    """
     if b"{" not in stored or stored[0] == ord('"'):
         return stored
     if b'"$type"' in stored:
-        return canonical(value, with_files=True)
+        return _encode_sorted(_CanonicalTagger(True, folder).tag(value))
     return _encode_sorted(msgspec.json.decode(stored))
 
 
@@ -52,9 +55,9 @@ class _StateTagger(Tagger):
 
     max_items = 10 * MAX_ITEMS
 
-    def __init__(self, with_files: bool) -> None:
+    def __init__(self, with_files: bool, folder: Path | None = None) -> None:
         super().__init__()
-        self.with_files = with_files
+        self.with_files, self.folder = with_files, folder
 
     def tag_media(self, value: bytes | PurePath) -> Any:
         if self.with_files and isinstance(value, PurePath) and (content := content_of(value)):
@@ -65,6 +68,8 @@ class _StateTagger(Tagger):
         return self.tag(value)
 
     def tag_path(self, path: PurePath) -> Any:
+        if self.folder and path.is_relative_to(self.folder):
+            path = path.relative_to(self.folder)
         if _project_root and isinstance(path, Path) and path.is_absolute():
             # The root has no symbolic link in it, and a script's `__file__` may have one.
             for spelling in (path, Path(os.path.realpath(path.parent), path.name)):

@@ -5,6 +5,7 @@ import pytest
 from evaldeco import Dataset, EvaldecoError, dataset
 from evaldeco.datasets import read_rows
 from evaldeco.datasets.async_rows import private_loop
+from evaldeco.dsl.row import Row
 
 
 def any_task(anything): ...
@@ -25,7 +26,7 @@ def stream():
 
 @pytest.fixture
 def read(stream):
-    return lambda *args, **options: list(stream(*args, **options))
+    return lambda *args, **options: [Row(*row[:4]) for row in stream(*args, **options)]
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import datetime
 import enum
 from dataclasses import dataclass
 from decimal import Decimal
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Annotated, Any, Literal
 
 import pydantic
@@ -123,7 +123,7 @@ def one_cell(text):
         *[(list[str], cell, ["a", "it's"]) for cell in ("""['a', "it's"]""", """['a' "it's"]""")],
         (dict[str, Any], "{'a': None}", {"a": None}),
         (Point, "{'x': 1}", Point(1)),
-        (Path, "a.png", Path("a.png")),
+        (PurePath, "a.png", PurePath("a.png")),
         (Tone, "Calm", Tone.CALM),
         (list[str], '["a"]', ["a"]),
         (tuple[int, ...], "[1]", (1,)),
@@ -178,3 +178,19 @@ def test_an_expected_cell_takes_the_return_type_if_it_can(read, save):
 
     rows = read(save("a.csv", "input,expected\na,4\nb,unsure\n"), task)
     assert [row.expected for row in rows] == [4, "unsure"]
+
+
+class Upload(pydantic.BaseModel, frozen=True):
+    files: list[Path]
+
+
+def test_a_relative_path_starts_at_its_data_file(read, save):
+    def task(page: Path, upload: Upload) -> Path: ...
+
+    page = save("page.txt", "")
+    cells = f"page.txt;{{'files': ['page.txt', {str(page)!r}]}}"
+    file = save("a.csv", f"page;upload;expected\n{cells};page.txt\n{cells};a name.txt\n")
+    first, second = read(file, task)
+    paths = [first.input["page"], *first.input["upload"].files, first.expected]
+    assert [path.samefile(page) for path in paths] == [True] * 4
+    assert second.expected == Path("a name.txt")

@@ -67,3 +67,24 @@ def test_the_answer_to_a_stream_of_text_stays_text(project):
         """,
     )
     assert project.json("run", "--json")["score"] == 1
+
+
+def test_a_path_in_a_data_file_leads_to_one_file_and_one_id_from_any_folder(project):
+    project.write("pyproject.toml", "")
+    project.write("evals/pages/a.txt", "A")
+    project.write("evals/rows.csv", "page,expected\npages/a.txt,A\n")
+    project.write(
+        "evals/a.eval.py",
+        """
+        from pathlib import Path
+        from evaldeco import eval_case
+        from evaldeco.scorers import exact_match
+
+        @eval_case(data="rows.csv", scorers=exact_match, min_score=1)
+        def read(page: Path):
+            return page.read_text()
+        """,
+    )
+    for folder in ("evals", ".", "evals/pages"):
+        project.cli("run", cwd=folder)
+        assert [row["id"] for row in project.results()] == ["816cb1421c412883"]  # As 0.1.0 gave it.

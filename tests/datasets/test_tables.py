@@ -154,6 +154,8 @@ def test_a_spreadsheet_s_own_encoding_is_found(text, encoding, plain_rows, strea
 
 
 def test_an_encoding_may_be_named(read, refusal, save):
+    unclear = save("b.csv", "input\n荷物はどこですか\nありがとう\n返品したい\n", "cp932")
+    assert "cannot tell this file's encoding" in refusal(unclear)
     file = save("a.csv", "input,expected\nПривет мир,да\n", "cp1251")
     assert "a.csv:2: this line is not valid utf-8" in refusal(file, encoding="utf-8")
     assert "no encoding 'klingon'" in refusal(file, encoding="klingon")
