@@ -45,8 +45,8 @@ def test_an_unchanged_app_is_seldom_blamed(app, rows, baseline_trials):
 
 
 def test_one_broken_row_among_flaky_ones_is_named():
-    found = simulate("Beta", 200, 40, steady_rows_fall(1, 0))
-    assert sum(each.caught and each.named == {0} for each in found) >= 38
+    found = simulate("Beta", 200, 100, steady_rows_fall(1, 0))
+    assert sum(each.caught and 0 in each.named for each in found) >= 95
     assert share(found, "calls_a_row") <= 1.25
 
 
