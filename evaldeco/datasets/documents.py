@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from evaldeco.datasets.columns import fold
+from evaldeco.datasets.foreign_checks import mention_foreign_checks
 from evaldeco.datasets.raw_rows import Numbered, brief, listed
 from evaldeco.errors import EvaldecoError
 
@@ -25,6 +26,7 @@ def key_of_rows(document: Any, where: str) -> Any:
             f"such as 'rows'. It has {'several' if keys else 'no such key'}."
             f"\nKeys found: {listed(document)}."
         )
+    mention_foreign_checks(document, where)
     return keys[0]
 
 

@@ -10,12 +10,12 @@ from xxhash import xxh3_64_hexdigest, xxh32_hexdigest
 from evaldeco.collect.bound_scorer import BoundScorer
 from evaldeco.collect.plan import Plan
 from evaldeco.collect.row_checks import CheckFingerprints, take_checks
-from evaldeco.datasets import read_rows
+from evaldeco.datasets import file_of, read_rows
 from evaldeco.datasets.foreign_checks import FOREIGN_KEYS, mention_foreign_checks
 from evaldeco.datasets.records import Wait
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING
-from evaldeco.errors import EvaldecoError
+from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.records.copying import IMMUTABLE, equal_copy, own_copy
 from evaldeco.records.identity import canonical_from
 from evaldeco.records.rows import ABSENT, REPEAT_MARK, RowResult
@@ -42,6 +42,7 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
     task, position, fingerprints = plan.task, 0, CheckFingerprints()
     for dataset in plan.case.datasets:
         first = position
+        source = short_path(file) if (file := file_of(dataset)) else dataset.place
         rows = read_rows(dataset, task.parameters, wait, task.output_type)
         for input, expected, given_id, metadata, folder in rows:
             if position == 0:
@@ -67,7 +68,7 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
             if not plan.scorers or (metadata and not FOREIGN_KEYS.isdisjoint(metadata)):
                 where = f"{dataset.place}: row {position - first + 1} of this dataset"
                 checks, metadata = take_checks(metadata, plan, where)
-                mention_foreign_checks(metadata, dataset.place)
+                mention_foreign_checks(metadata, source)
                 # Like `expected`, checks say what is right. To edit one is to edit the row.
                 expected_key += fingerprints.of(checks)
             digest += xxh32_hexdigest(expected_key)

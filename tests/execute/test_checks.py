@@ -1,5 +1,7 @@
 """The checks that a row carries under `scorers`."""
 
+import json
+
 import pytest
 
 from evaldeco import EvaldecoError, assume, compare, dataset, evaluate, load_run, scorer
@@ -82,12 +84,14 @@ def test_the_options_of_a_built_in_are_part_of_its_check():
 
 
 def test_another_tools_checks_are_mentioned_once(tmp_path, capsys):
-    line = '{"input": "a", "assert": [{"type": "is-json"}], "scorers": ["Kane"]}\n'
-    (tmp_path / "rows.jsonl").write_text(line * 3)
-    data = dataset(tmp_path / "rows.jsonl")
-    summary = evaluate("t", task=str, data=data, scorers=regex("a"))
+    row = {"input": "a", "assert": [{"type": "is-json"}], "evaluators": ["A"], "scorers": ["Kane"]}
+    document = {"cases": [row] * 3, "evaluators": ["B"], "defaultTest": {"assert": []}}
+    (tmp_path / "rows.json").write_text(json.dumps(document))
+    summary = evaluate("t", task=str, data=dataset(tmp_path / "rows.json"), scorers=regex("a"))
     assert summary.results[0].metadata["scorers"] == ["Kane"]
-    assert capsys.readouterr().err.count("the checks under 'assert' are not run") == 1
+    told = capsys.readouterr().err
+    for key in ("assert", "evaluators", "defaultTest"):
+        assert told.count(f"rows.json: the checks under {key!r} are not run") == 1
 
 
 CHECKED = """
