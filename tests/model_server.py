@@ -38,6 +38,8 @@ class ModelServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.log = []
+        self.aliases = {}
+        """A model that is asked for by one of these names answers under another."""
         self.refusals = 0
         """So many of the next requests get a 429."""
         self.between_chunks = lambda: None
@@ -60,10 +62,11 @@ class ModelServer(ThreadingHTTPServer):
         digest = zlib.crc32(body + headers.get("x-variant", "").encode())
         row = found[0] if (found := re.search(r"row-\d+", text)) else None
         named = re.search(r"/models?/([^/:]+)", path)
+        model = request.get("model") or named[1].replace("%3A", ":")
         uses_tool = '"refund"' in text and TOOL_RESULT not in text
         answer = Answer(
             row=row,
-            model=request.get("model") or named[1].replace("%3A", ":"),
+            model=self.aliases.get(model, model),
             input_tokens=len(body) // 4 + digest % 50,
             output_tokens=0 if path.endswith("/embeddings") else 1 + digest % 90,
             text="" if uses_tool else self.say(request, digest),

@@ -90,6 +90,8 @@ class RunWriter:
             " = (excluded.status, excluded.score, excluded.partial, excluded.details)",
             [run.run_id, run.status, run.note, run.score, run.started_at, run.partial, details],
         )
+        if run.is_mixed:  # A forced resume may learn this only from the models that it calls.
+            await self._execute("UPDATE runs SET note = NULL WHERE run_id = ?", [run.run_id])
 
     async def _write_evals(self, run: Run) -> None:
         for record in run.evals:

@@ -131,7 +131,11 @@ def test_a_continuous_score_is_confirmed_among_jitter(app):
     jitter = {n: [0.9, 0.94, 0.92, 0.91, 0.93] for n in range(15, 40)}
     jitter |= {n: [0.1, 0.9, 0.5, 0.3, 0.7] for n in range(15)}
     app("--trials", 5, "--note", "v", scripts=jitter)
-    now = {**{n: [0.9 + n / 1000, 0.92] for n in range(15, 40)}, 20: [0.3, 0.31, 0.29], 39: [0.6, 0.92]}
+    now = {
+        **{n: [0.9 + n / 1000, 0.92] for n in range(15, 40)},
+        20: [0.3, 0.31, 0.29],
+        39: [0.6, 0.92],
+    }
     now |= {n: [0.5] for n in range(15)}
     run = app("--against", "v", scripts=now, exit=1, json_output=True)
     assert [n for n, each in standings(run["diff"]).items() if each == "confirmed"] == [20]

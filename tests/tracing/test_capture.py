@@ -399,3 +399,32 @@ def test_calls_are_captured_under_pytest(project, server):
     command = [sys.executable, "-P", "-m", "pytest", "-p", "evaldeco", "--evals"]
     done = subprocess.run(command, cwd=project.root, env=project.env | env, capture_output=True)
     assert (done.returncode, len(server.log)) == (0, 2), done.stdout
+
+
+ROUTED = """
+import os, urllib3
+from evaldeco import eval_case
+
+@eval_case(data=[{"input": f"row-{n}"} for n in range(3)], scorers={"any": lambda: 1})
+def ask(text):
+    body = {"model": "latest", "messages": [{"role": "user", "content": text}]}
+    return urllib3.request("POST", "SERVER/chat/completions", json=body).json()["model"]
+"""
+
+
+def test_resume_stops_when_new_trials_call_another_model(project, server):
+    def run(model, *flags, exit=0):
+        server.aliases["latest"] = model
+        return project.json("run", "--json", *flags, exit=exit)
+
+    project.write("ask.eval.py", ROUTED.replace("SERVER", server.url))
+    server.refusals = 1
+    first = run("small", "--note", "v1", exit=1)["run_id"]
+    for _ in range(2):  # The stopped run is no way round it.
+        stopped = run("large", "--resume", "latest", exit=1)
+        assert stopped["status"] == "incomplete"
+        assert "calls large, and its earlier trials called small" in str(stopped["load_errors"])
+    restored = run("small", "--resume", "latest")
+    assert (list(restored["evals"][0]["models"]), restored["note"]) == (["small"], "v1")
+    forced = run("large", "--resume", first, "--force")
+    assert (forced["origin"]["mixed"], project.json("show")["note"]) == (True, None)

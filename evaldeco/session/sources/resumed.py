@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.collection import Collected
 from evaldeco.collect.plan import Plan
 from evaldeco.errors import EvaldecoError
@@ -13,7 +14,7 @@ from evaldeco.execute.trial import Job, scores_needing_fixtures
 from evaldeco.records.fingerprints import fingerprints_differ
 from evaldeco.records.restoring import Unrestorable, recalled
 from evaldeco.records.rows import CHECKS, RowResult, Trial, same_input
-from evaldeco.records.runs import Origin, Run
+from evaldeco.records.runs import LoadError, Origin, Run
 from evaldeco.session.app_reads import changed_read
 from evaldeco.session.sources.base import JobSource, Wrapper
 from evaldeco.store.history import History, StoredRun
@@ -22,7 +23,9 @@ from evaldeco.store.history import History, StoredRun
 class Resumed(Wrapper):
     def __init__(self, inner: JobSource, history: History, run: Run) -> None:
         super().__init__(inner)
-        self._run, self._is_forced = run, False
+        self._run = run
+        self._is_forced = self._has_changed = False
+        self._refusal: LoadError | None = None
         self._earlier_runs = [history.data(run, with_media=True)]
         # A resumed run that was itself cut short may not have carried everything over.
         earlier: Run | None = run
@@ -33,8 +36,10 @@ class Resumed(Wrapper):
     def annotate(self, run: Run) -> Run:
         run, earlier = super().annotate(run), self._run
         run = replace(run, origin=Origin("resume", earlier.run_id, self.is_mixed))
-        if self._is_forced:
-            return run
+        if self._refusal:
+            run = replace(run, status="incomplete", load_errors=[*run.load_errors, self._refusal])
+        if self._has_changed:
+            return replace(run, note=None)
         # The trials that are carried over read these, though this run's own may not.
         return replace(
             run,
@@ -45,7 +50,7 @@ class Resumed(Wrapper):
 
     @property
     def is_mixed(self) -> bool:
-        return self._is_forced or self._run.is_mixed
+        return self._has_changed or self._run.is_mixed
 
     def check_same_app(self, collected: Collected, force: bool) -> None:
         """Refuse an app that has changed or, with `force`, mark the run as mixed."""
@@ -55,7 +60,37 @@ class Resumed(Wrapper):
                 f"{what} has changed since run {self._run.label}, so resuming would mix the "
                 "outputs of two versions. Start a new run, or add --force."
             )
-        self._is_forced = what is not None
+        self._is_forced, self._has_changed = force, what is not None
+
+    @property
+    def is_settled(self) -> bool:
+        return self._refusal is not None or super().is_settled
+
+    def hear(self, plan: Plan, rows: Sequence[GradedRow]) -> None:
+        """Stop at a trial that calls a new model, a change that can only be seen as it happens."""
+        super().hear(plan, rows)
+        others = {m for row, _, _ in rows for t in row.trials for m in self._other_models(plan, t)}
+        if others and self._is_forced:
+            self._has_changed = True
+        elif others and not self._refusal:
+            self._refusal = LoadError(
+                f"{plan.case.place}: task {plan.name!r} now calls {', '.join(sorted(others))}, "
+                f"and its earlier trials called {', '.join(self._earlier_models(plan))}, so "
+                "resuming would mix the outputs of two versions. Start a new run, or add --force.",
+                plan.name,
+            )
+
+    def _other_models(self, plan: Plan, trial: Trial) -> set[str]:
+        """Return the models that a trial called and the earlier trials did not."""
+        if not trial.models or self._run.is_mixed:
+            return set()
+        known = self._earlier_models(plan)
+        return trial.models.keys() - known if known else set()
+
+    def _earlier_models(self, plan: Plan) -> list[str]:
+        # The oldest run counts, since a later one may have been stopped for calling another model.
+        records = (each.run.eval(plan.name) for each in reversed(self._earlier_runs))
+        return next((list(r.totals.models) for r in records if r and r.totals.models), [])
 
     def _changed_code(self, plans: Sequence[Plan]) -> str | None:
         for plan in plans:
@@ -80,7 +115,9 @@ class Resumed(Wrapper):
                     found = earlier.trials_of(row) | found
             for number in range(plan.settings.trials):
                 trial, is_whole = found.get(number, (None, False))
-                if trial and is_whole:
+                if trial and self._other_models(plan, trial) and not self._is_forced:
+                    yield Job(row, number)
+                elif trial and is_whole:
                     sink.finished(Job(row, number), trial)
                 elif trial and _can_be_scored(trial, plan, row):
                     yield Job(row, number, trial)

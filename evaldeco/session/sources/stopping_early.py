@@ -71,7 +71,7 @@ class StoppingEarly(Wrapper):
 
     @property
     def is_settled(self) -> bool:
-        return self.certain is not None
+        return self.certain is not None or super().is_settled
 
     def annotate(self, run: Run) -> Run:
         run = super().annotate(run)
