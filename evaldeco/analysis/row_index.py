@@ -10,12 +10,12 @@ from msgspec import Struct
 
 from evaldeco.analysis.compare import EvalChange
 from evaldeco.analysis.grading import ROUNDING, decode_scores, grade, mean
-from evaldeco.analysis.outcomes import Move, move_between
+from evaldeco.analysis.outcomes import Move, move_of
 from evaldeco.records.rows import Grade, RowScores
 from evaldeco.records.runs import ScorerInfo
 
 BINS = 10
-TABS = ("all", "broke", "fixed", "failing", "errors", "flaky")
+TABS = ("all", "broke", "in_doubt", "fixed", "failing", "errors", "flaky")
 SORTS = ("score", "delta", "time")
 
 RowFacts = tuple[int, str, bool, float]
@@ -58,9 +58,8 @@ class RowIndex:
     @cached_property
     def moves(self) -> dict[int, Move]:
         """The move of each row whose scores changed, by its position."""
-        move = cache(move_between)
         moved = self.change.rows if self.change else []
-        return {row.after.position: move(row.before.scores, row.after.scores) for row in moved}
+        return {row.after.position: move_of(row) for row in moved}
 
     def move(self, position: int) -> Move | None:
         if self.change is None:
@@ -70,16 +69,22 @@ class RowIndex:
 
     @cached_property
     def tabs(self) -> dict[str, list[IndexedRow]]:
-        rows, moves = self.rows, self.moves
-        broke = {position for position, move in moves.items() if move.kind == "broke"}
-        fixed = moves.keys() - broke
+        """The rows of each tab, in dataset order. Under `broke`, confirmed rows come first."""
+        rows, kinds = self.rows, {at: move.kind for at, move in self.moves.items()}
+        changes = self.change.rows if self.change else []
+        confirmed = {row.after.position for row in changes if row.standing == "confirmed"}
+
+        def of_kind(kind: str) -> list[IndexedRow]:
+            return [row for row in rows if kinds.get(row.position) == kind]
+
         return {
             "all": rows,
-            "broke": [row for row in rows if row.position in broke],
-            "fixed": [row for row in rows if row.position in fixed],
+            "broke": sorted(of_kind("broke"), key=lambda row: row.position not in confirmed),
+            "in_doubt": of_kind("in_doubt"),
+            "fixed": of_kind("fixed"),
             "failing": [row for row in rows if row.grade.short],
             "errors": [row for row in rows if row.grade.status == "error"],
-            "flaky": [row for row in rows if row.grade.flaky],
+            "flaky": [row for row in rows if row.grade.flaky or kinds.get(row.position) == "flaky"],
         }
 
     @cached_property

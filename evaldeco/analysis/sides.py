@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from evaldeco.analysis.compare import EvalChange, RowChange
-from evaldeco.analysis.outcomes import move_between, telling_trial
+from evaldeco.analysis.outcomes import move_of, telling_trial
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import ScorerInfo
 from evaldeco.records.source import RunData
@@ -21,9 +21,7 @@ def both_sides(
 ) -> tuple[Side, Side]:
     old = before.result(change.before.name, row.before.position)
     new = after.result(change.after.name, row.after.position)
-    move = move_between(row.before.scores, row.after.scores)
-    if row.standing == "confirmed":
-        move = move._replace(scorers=frozenset({row.scorer}))
+    move = move_of(row)
     return (
         Side(old, change.before.definition.scorers, telling_trial(old, move, earlier=True)),
         Side(new, change.after.definition.scorers, telling_trial(new, move)),

@@ -109,6 +109,10 @@ class RowScores(Struct, frozen=True, gc=False):
     """JSON for a list of TrialScores. Rows mostly share it, so it is decoded once for many."""
     has_error: bool = False
 
+    @property
+    def has_given_id(self) -> bool:
+        return len(self.digest) > EXPECTED_DIGEST_LENGTH
+
 
 class Grade(NamedTuple):
     status: Status

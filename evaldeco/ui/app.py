@@ -86,8 +86,9 @@ class _Site:
 
     def row_json(self, ref: str, position: int) -> ResponseReturnValue:
         with self._visit() as visit:
-            _, record, row = row_page.find_row(visit, ref, position)
-        shape = msgspec.json.encode(row_shape(record.definition.scorers, row))
+            run, record, row = row_page.find_row(visit, ref, position)
+            rechecks = row_page.rechecks_of(visit, run, record, position)
+        shape = msgspec.json.encode(row_shape(record.definition.scorers, row, rechecks))
         return msgspec.json.format(shape), {"Content-Type": "application/json"}
 
     def set_note(self, ref: str) -> ResponseReturnValue:

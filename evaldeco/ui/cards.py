@@ -7,7 +7,7 @@ from typing import Any
 
 from evaldeco.analysis.compare import EvalChange, RowChange
 from evaldeco.analysis.grading import grade, grade_row
-from evaldeco.analysis.outcomes import Move, move_between, telling_trial
+from evaldeco.analysis.outcomes import Move, move_of, telling_trial
 from evaldeco.analysis.sides import both_sides
 from evaldeco.records.rows import Grade, RowResult, Trial
 from evaldeco.records.runs import ScorerInfo
@@ -35,8 +35,11 @@ class RowCard:
         return grade(self.scorers, [trial.scores], bool(trial.error or trial.scorer_errors))
 
     @property
-    def each_trial(self) -> list["RowCard"]:
-        return [replace(self, trial=trial) for trial in self.row.trials]
+    def is_recheck(self) -> bool:
+        return all(self.trial is not trial for trial in self.row.trials)
+
+    def showing(self, trial: Trial) -> "RowCard":
+        return replace(self, trial=trial)
 
     @cached_property
     def answer(self) -> Any:
@@ -78,11 +81,5 @@ def row_card(row: RowResult, scorers: Sequence[ScorerInfo], move: Move | None = 
 
 def pair_card(change: EvalChange, row: RowChange, before: RunData, after: RunData) -> PairCard:
     old, new = both_sides(change, row, before, after)
-    move = move_between(row.before.scores, row.after.scores)
+    move = move_of(row)
     return PairCard(RowCard(*old), RowCard(*new, move), (before.has_outputs, after.has_outputs))
-
-
-def broke_and_fixed(change: EvalChange) -> dict[str, list[RowChange]]:
-    """Sort the rows that moved into those two kinds, each with its greatest change first."""
-    fixed = sorted((row for row in change.rows if not row.fall), key=lambda row: -row.rise)
-    return {"broke": change.broken_rows, "fixed": fixed}

@@ -1,10 +1,12 @@
 """Two runs, or two evals: the verdict, then the changed rows side by side."""
 
+from collections import defaultdict
 from typing import Any
 
 from evaldeco.analysis.compare import Comparison, EvalChange, RowChange
+from evaldeco.analysis.outcomes import rows_by_kind
 from evaldeco.records.runs import Run
-from evaldeco.ui.cards import broke_and_fixed, pair_card
+from evaldeco.ui.cards import pair_card
 from evaldeco.ui.visit import Visit
 
 ROWS_LISTED = 20
@@ -43,11 +45,12 @@ def other_side(visit: Visit, after: Run) -> tuple[Run | None, tuple[str, str] | 
 
 def changed_rows(comparison: Comparison) -> dict[str, list[tuple[EvalChange, RowChange]]]:
     """Return the rows of each of the page's tabs, in the order in which it lists them."""
-    tabs: dict[str, list[tuple[EvalChange, RowChange]]] = {"broke": [], "fixed": []}
+    tabs: dict[str, list[tuple[EvalChange, RowChange]]] = defaultdict(list)
     for change in comparison.evals:
-        for tab, rows in broke_and_fixed(change).items():
+        for tab, rows in rows_by_kind(change).items():
             tabs[tab] += [(change, row) for row in rows]
-    return tabs
+    tabs["broke"].sort(key=lambda each: each[1].standing != "confirmed")
+    return {tab: rows for tab, rows in tabs.items() if rows or tab in ("broke", "fixed")}
 
 
 def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:

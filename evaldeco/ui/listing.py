@@ -125,8 +125,14 @@ def listing_of(visit: Visit, run: Run, eval_name: str, baseline: Run | None) -> 
     return Listing(visit, run, eval_name, baseline, index) if index else None
 
 
+def tab_label(tab: str) -> str:
+    return tab.replace("_", " ").capitalize()
+
+
 def tab_labels(baseline: Run | None, eval_name: str) -> dict[str, str]:
-    labels = {tab: tab.capitalize() for tab in TABS}
+    labels = {tab: tab_label(tab) for tab in TABS}
     if baseline and baseline.eval(eval_name):
         return labels
-    return {tab: label for tab, label in labels.items() if tab not in ("broke", "fixed")}
+    return {
+        tab: label for tab, label in labels.items() if tab not in ("broke", "in_doubt", "fixed")
+    }

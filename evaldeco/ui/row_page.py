@@ -1,6 +1,6 @@
 """One row: what went in, what came out, and how it has done across runs."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -13,7 +13,7 @@ from evaldeco.analysis.row_history import Reading, moves_along
 from evaldeco.analysis.row_index import RowIndex
 from evaldeco.analysis.tally import total_spend
 from evaldeco.errors import EvaldecoError
-from evaldeco.records.rows import Grade, RowResult
+from evaldeco.records.rows import Grade, RowResult, Trial
 from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, ScorerInfo
 from evaldeco.records.source import RunData
 from evaldeco.store.browsing import Sighting
@@ -43,13 +43,19 @@ def find_row(visit: Visit, ref: str, position: int) -> tuple[Run, EvalRecord, Ro
     raise EvaldecoError(f"Run {run.label} has no row {position + 1:,} of {record.name}.")
 
 
+def rechecks_of(visit: Visit, run: Run, record: EvalRecord, position: int) -> Sequence[Trial]:
+    return visit.data(run).rechecks(record.name).get(position, ())
+
+
 def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
     run, record, row = find_row(visit, ref, position)
     baseline, evals = other_side(visit, run)
     index = visit.index(run, record.name, baseline, evals)
     card = row_card(row, record.definition.scorers, index.move(position) if index else None)
-    asked = visit.number("trial")
-    card = replace(card, trial=next((t for t in row.trials if t.number + 1 == asked), card.trial))
+    rechecks, asked = rechecks_of(visit, run, record, position), visit.number("trial")
+    card = card.showing(
+        next((t for t in [*row.trials, *rechecks] if t.number + 1 == asked), card.trial)
+    )
     sightings = visit.rows(run, record.name).sightings(row, RUNS_SEARCHED)
     if visit.text("via") == "compare":
         trail = trail_from_compare(visit, run, baseline, evals, (record.name, position))
@@ -61,9 +67,11 @@ def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
         "baseline": baseline,
         "evals": evals,
         "card": card,
+        "rechecks": rechecks,
         "spend": {
             "Task": total_spend(trial.task_spend for trial in row.trials),
             "Judge": total_spend(trial.judge_spend for trial in row.trials),
+            "Rechecks": total_spend(s for t in rechecks for s in (t.task_spend, t.judge_spend)),
         },
         "pair": _beside_baseline(visit.data(baseline), index, card) if baseline and index else None,
         "trail": trail,

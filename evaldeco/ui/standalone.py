@@ -9,17 +9,19 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from evaldeco.analysis.compare import EvalChange, compare_runs
+from evaldeco.analysis.outcomes import rows_by_kind
 from evaldeco.analysis.row_index import RowIndex, index_rows
 from evaldeco.dsl.options import Gate
 from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunData, scores_json
-from evaldeco.ui.cards import broke_and_fixed, pair_card, row_card
+from evaldeco.ui.cards import pair_card, row_card
+from evaldeco.ui.listing import tab_label
 from evaldeco.ui.templating import STYLESHEETS, WEB, environment
 
 MAX_ROWS = 2000
-"""Of each eval."""
+"""The most rows that are shown of each eval."""
 MAX_BYTES = 30_000_000
-"""Shared equally by the evals. Past either limit, rows are counted but not shown."""
+"""The evals share this equally. Past either limit, rows are counted but not shown."""
 OPENED_ROWS = 5
 
 
@@ -53,7 +55,7 @@ class _Report:
     def sections(
         self, record: EvalRecord, change: EvalChange | None
     ) -> Iterator[tuple[str, int, list[str]]]:
-        """Each with its title, its number of rows, and those that fit. The worst news is first."""
+        """Yield each section's title, its number of rows, and those that fit, worst news first."""
         rows_left, bytes_left = MAX_ROWS, MAX_BYTES // len(self._data.run.evals)
         index = self._index(record, change)
         for title, positions in _sections(index):
@@ -93,12 +95,11 @@ class _Report:
 
 
 def _sections(index: RowIndex) -> Iterator[Section]:
-    """A row is in the first that it belongs to."""
-    moved = broke_and_fixed(index.change) if index.change else {"broke": [], "fixed": []}
+    """Yield the sections of an eval's rows. A row is in the first that it belongs to."""
+    moved = rows_by_kind(index.change) if index.change else {}
     tabs = {tab: [row.position for row in rows] for tab, rows in index.tabs.items()}
     candidates = {
-        "Broke": [row.after.position for row in moved["broke"]],
-        "Fixed": [row.after.position for row in moved["fixed"]],
+        **{tab_label(kind): [row.after.position for row in rows] for kind, rows in moved.items()},
         "Errors": tabs["errors"],
         "Failing": tabs["failing"],
         "All rows": tabs["all"],

@@ -6,14 +6,15 @@ from functools import lru_cache
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from evaldeco import __version__
+from evaldeco.analysis.advice import advice
 from evaldeco.analysis.grading import misses_min_score, passes
 from evaldeco.analysis.outcomes import outcome_of
 from evaldeco.reports import wording
-from evaldeco.reports.diff_report import caveats
+from evaldeco.reports.diff_report import caveats, recheck_lines
 from evaldeco.reports.document import visible
 from evaldeco.resources import shipped_folder
 from evaldeco.store.browsing import RunName
-from evaldeco.ui import links, passages, traces, values, verdicts
+from evaldeco.ui import links, listing, passages, traces, values, verdicts
 
 WEB = shipped_folder("web")
 STYLESHEETS = ("base.css", "layout.css", "controls.css", "values.css", "charts.css")
@@ -45,6 +46,7 @@ def environment(*, standalone: bool) -> Environment:
         "limited": values.limited,
         "view": values.view_of,
         "outcome": outcome_of,
+        "tab_label": listing.tab_label,
         "glyphs": passages.glyphs,
     }
     templates.tests["under_min_score"] = misses_min_score
@@ -55,11 +57,14 @@ def environment(*, standalone: bool) -> Environment:
         "links": links,
         "wording": wording,
         "caveats": caveats,
+        "recheck_lines": recheck_lines,
         "passes": passes,
         "headline": verdicts.headline,
         "reason": verdicts.reason,
         "gravest": verdicts.gravest,
         "row_counts": verdicts.row_counts,
+        "scorer_counts": verdicts.scorer_counts,
+        "advice": advice,
         "trace_view": traces.trace_view,
     }
     return templates

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from evaldeco.records.runs import Run
 from evaldeco.ui import compare_page, links, run_page
 from evaldeco.ui.links import Address
-from evaldeco.ui.listing import Filters, listing_of, tab_labels
+from evaldeco.ui.listing import Filters, listing_of, tab_label, tab_labels
 from evaldeco.ui.visit import Visit
 
 RowPlace = tuple[str, int]
@@ -39,7 +39,7 @@ def trail_from_compare(
     rows = [(change.after.name, each.after.position) for change, each in changed]
     address = Address("/compare", {"to": run.run_id, **_query(visit)}).but(via=None, eval=None)
     up = Trail(address, "Compare")
-    return _among(visit, run, row, rows, up, tab.capitalize(), compare_page.ROWS_LISTED)
+    return _among(visit, run, row, rows, up, tab_label(tab), compare_page.ROWS_LISTED)
 
 
 def _among(

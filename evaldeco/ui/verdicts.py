@@ -1,8 +1,11 @@
 """A comparison in a few words."""
 
+from collections import Counter
 from typing import NamedTuple
 
-from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
+from evaldeco.analysis.changes import movement
+from evaldeco.analysis.compare import Comparison, EvalChange
+from evaldeco.analysis.outcomes import kind_of
 from evaldeco.records.runs import Run
 from evaldeco.reports.wording import gate_text
 
@@ -12,6 +15,12 @@ _GRAVITY = ("regressed", "improved", "within_noise", "unchanged")
 class Headline(NamedTuple):
     text: str
     tone: str
+
+
+class ScorerCounts(NamedTuple):
+    broke: int
+    fixed: int
+    in_doubt: int
 
 
 def headline(run: Run, baseline: Run | None, comparison: Comparison | None) -> Headline:
@@ -31,19 +40,36 @@ def headline(run: Run, baseline: Run | None, comparison: Comparison | None) -> H
 
 
 def reason(comparison: Comparison) -> str:
-    """What the CLI says, less the words that the headline has."""
+    """Return what the terminal says, less the words that the headline has."""
     if comparison.after.status == "running":
         return "The numbers cover the rows that have finished so far."
     text = gate_text(comparison).removeprefix("Regression: ").removeprefix("No verdict: ")
     return text[0].upper() + text[1:]
 
 
-def gravest(change: EvalChange) -> ScorerChange:
-    """The scorer that speaks for its eval."""
-    return min(change.scorers.values(), key=lambda s: (not s.regressed, _GRAVITY.index(s.verdict)))
+def gravest(change: EvalChange) -> str:
+    """Name the scorer that speaks for its eval."""
+
+    def mildness(name: str) -> tuple[bool, bool, int]:
+        scorer, in_doubt = change.scorers[name], scorer_counts(change, name).in_doubt
+        return not scorer.regressed, not in_doubt, _GRAVITY.index(scorer.verdict)
+
+    return min(change.scorers, key=mildness)
 
 
-def row_counts(*changes: EvalChange) -> tuple[int, int]:
-    """Rows that broke, and rows that were fixed. One that did both broke."""
-    broke = sum(len(change.broken_rows) for change in changes)
-    return broke, sum(len(change.rows) for change in changes) - broke
+def row_counts(*changes: EvalChange) -> Counter[str]:
+    """Count the rows that moved, by kind. One that both fell and rose counts as fallen."""
+    return Counter(kind_of(row) for change in changes for row in change.rows)
+
+
+def scorer_counts(change: EvalChange, name: str) -> ScorerCounts:
+    """Count the rows that moved on one scorer, less any that rechecks set apart."""
+    scorer = change.scorers[name]
+    apart = [
+        (row.standing, movement(row.moves[name]) < 0)
+        for row in change.rows
+        if row.standing and name in row.moves and kind_of(row) in ("flaky", "in_doubt")
+    ]
+    fell = sum(has_fallen for _, has_fallen in apart)
+    rose = len(apart) - fell
+    return ScorerCounts(scorer.broke - fell, scorer.fixed - rose, apart.count(("in_doubt", True)))
