@@ -107,7 +107,10 @@ def page(browser):
     local = ("http://127.0.0.1:", "file:")
     page.on("request", lambda sent: sent.url.startswith(local) or problems.append(sent.url))
     yield page
-    seen = list(problems)
+    # htmx logs these two whenever a poll gives way to a click.
+    seen = [
+        each for each in problems if not each.startswith(("htmx:sendAbort", "htmx:afterRequest"))
+    ]
     page.context.close()
     assert not seen
 
