@@ -14,7 +14,7 @@ from htmx_flask import Htmx, make_response, request
 from werkzeug.exceptions import HTTPException
 
 from evaldeco.errors import EvaldecoError, short_path
-from evaldeco.reports.shapes import row_shape
+from evaldeco.shapes.rows import row_shape
 from evaldeco.store import browsing
 from evaldeco.store.database import StoreError
 from evaldeco.store.history import open_history
