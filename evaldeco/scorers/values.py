@@ -57,8 +57,9 @@ def as_composed_text(value: Any) -> str:
 
 
 def as_caseless_text(value: Any) -> str:
-    """Return a value's composed text, without differences of case."""
-    return normalize("NFC", as_composed_text(value).casefold())
+    """Return a value's composed text, without case, and with plain spaces for no-break ones."""
+    text = normalize("NFC", as_composed_text(value).casefold())
+    return text.replace("\xa0", " ").replace("\u202f", " ")
 
 
 def as_label(value: Any) -> str:

@@ -347,3 +347,8 @@ def test_a_cell_s_spelling_does_not_change_an_id_or_a_label():
     assert contains("red and blue", "['blue', 'red']")
     with pytest.raises(ScorerError, match="no expected"):
         contains("banana", numpy.nan)
+
+
+def test_a_no_break_space_is_a_space_where_case_does_not_count():
+    assert contains("It is 5\u202fkm.", "5 km")
+    assert one_of("New York", ["New\xa0York"]).score == 1
