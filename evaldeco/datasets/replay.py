@@ -17,7 +17,7 @@ def is_one_shot(source: object) -> bool:
 
 
 def first_use(source: object) -> bool:
-    """For what a function returns, which is streamed and not kept. True if it cannot be told."""
+    """Tell whether a function's iterator is new. Where that cannot be told, assume that it is."""
     with suppress(TypeError):
         if source in _used:
             return False

@@ -14,7 +14,7 @@ from evaldeco.scorers.values import as_text
 Messages = list[dict[str, Any]]
 TIMEOUT_SECONDS = 120
 OUTAGE_PAUSES = (0.5, 1.0)
-"""The seconds before each further try after a failed 200, which the client does not retry."""
+"""These are the seconds before each retry of a failed 200, which the client lets through."""
 _ABOUT_THE_FORMAT = r"(?i)response.?format|schema|structured|json.?mode|grammar"
 
 

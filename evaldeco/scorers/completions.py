@@ -15,11 +15,11 @@ _UNFINISHED = {
 
 
 class Outage(NamedTuple):
-    """A failure that a server reported with the status 200, as OpenRouter does."""
+    """An outage is a failure that a server reported with the status 200, as OpenRouter does."""
 
     message: str
     may_pass: bool
-    """Whether the same request could succeed later."""
+    """This says whether the same request could succeed later."""
 
 
 def outage_in(completion: dict[str, Any]) -> Outage | None:
