@@ -17,6 +17,13 @@ import click
 from benchmarks.measuring import check
 from evaldeco import evaluate
 
+ROLES = ["system", *["user", "assistant"] * 3, "user"]
+SCHEMA = {"type": "object", "properties": {"order": {"type": "string"}}}
+TOOLS = [
+    {"type": "function", "function": {"name": f"tool_{number}", "parameters": SCHEMA}}
+    for number in range(5)
+]
+
 
 def serve(pipe: Connection) -> None:
     from tests.model_server import ModelServer
@@ -77,8 +84,13 @@ def main(repeats: int) -> None:
         async def ask_async(question: str) -> object:
             return (await async_chat.create(**request(question))).choices[0].message.content
 
-        compare("`OpenAI`", ask, 200, 200, repeats)
-        compare("`AsyncOpenAI`", ask_async, 200, 200, repeats)
+        def ask_as_an_agent(question: str) -> object:
+            history = [{"role": role, "content": f"{role} {question} " * 20} for role in ROLES]
+            return chat.create(model="gpt-4o", messages=history, tools=TOOLS).choices[0].message
+
+        compare("`OpenAI`, one short message", ask, 200, 200, repeats)
+        compare("`AsyncOpenAI`, one short message", ask_async, 200, 200, repeats)
+        compare("`OpenAI`, 8 messages and 5 tools", ask_as_an_agent, 100, 100, repeats)
 
 
 if __name__ == "__main__":

@@ -17,6 +17,8 @@ from evaldeco.records.values import dump
 def record_trace(trial: Trial, scope: TrialScope) -> None:
     """Copy the logs, model calls and cache hits that the scope has gathered into the trial."""
     trial.cache_hits = scope.cache_hits
+    if scope.cached_functions:
+        trial.cached_functions = dict(scope.cached_functions)
     if not scope.scoring:
         trial.replayed = scope.cache_hits > 0
     trace = settled_trace(scope)

@@ -69,6 +69,8 @@ class Trial(Struct, omit_defaults=True, gc=False):
     judge_spend: Spend | None = None
     models: Models | None = None
     """The models that the task called."""
+    cached_functions: dict[str, bool] | None = None
+    """For each bare `@cached` function that ran, whether it made a model request."""
     replayed: bool = False
     """The task took something from the cache, so its duration is not the app's."""
 
