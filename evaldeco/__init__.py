@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from evaldeco.dsl.cached import cached
 from evaldeco.dsl.dataset import Dataset, dataset
 from evaldeco.dsl.eval_case import eval_case
+from evaldeco.dsl.metric import Metric, metric
 from evaldeco.dsl.options import define_config
 from evaldeco.dsl.scope import trial_number
 from evaldeco.dsl.scorer import Score, Scorer, assume, scorer
@@ -22,6 +23,7 @@ __all__ = [
     "Dataset",
     "EvalSummary",
     "EvaldecoError",
+    "Metric",
     "RunSummary",
     "Score",
     "Scorer",
@@ -36,6 +38,7 @@ __all__ = [
     "evaluate",
     "load_run",
     "log",
+    "metric",
     "record_usage",
     "scorer",
     "trial_number",

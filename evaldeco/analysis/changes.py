@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import fsum
 from typing import Literal
 
@@ -13,6 +13,7 @@ from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, sc
 from evaldeco.analysis.pairing import Pairing, pair_rows
 from evaldeco.analysis.significance import Pair, PairedTest, Verdict, paired_test, unpaired_test
 from evaldeco.records.fingerprints import fingerprints_differ
+from evaldeco.records.metrics import MetricTest
 from evaldeco.records.rows import CHECKS, RowScores, TrialScores
 from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunScores
@@ -73,6 +74,31 @@ class ScorerChange:
     def delta(self) -> float | None:
         return self.test.delta
 
+    @property
+    def is_metric(self) -> bool:
+        return isinstance(self, MetricChange)
+
+
+@dataclass(frozen=True)
+class MetricChange(ScorerChange):
+    """A metric is judged as a scorer's mean is, and `broke` counts the rows that turned wrong."""
+
+    evidence: MetricTest | None = None
+    """This is None where the runs cannot be compared without the metric's code."""
+    standing: Standing | None = None
+
+    @property
+    def can_be_rechecked(self) -> bool:
+        """Say whether the later run weighed this metric against this very baseline."""
+        return self.evidence is not None and self.evidence.rechecked_p_value is not None
+
+    def rechecked(self) -> "MetricChange":
+        """Return the change with what the rechecks showed, as the `auto` gate sees it."""
+        if self.evidence is None or self.evidence.rechecked_p_value is None:
+            return self
+        test = replace(self.test, p_value=self.evidence.rechecked_p_value)
+        return replace(self, test=test, standing=self.evidence.standing)
+
 
 @dataclass(frozen=True)
 class EvalChange:
@@ -89,6 +115,20 @@ class EvalChange:
     """Paired rows whose trials, taken from both runs, do not all agree."""
     spread: float
     """The most that two trials of one row disagree within a run."""
+    metrics: dict[str, MetricChange] = field(default_factory=dict)
+
+    @property
+    def measures(self) -> list[ScorerChange]:
+        """Return the change in each scorer and each metric."""
+        return [*self.scorers.values(), *self.metrics.values()]
+
+    @property
+    def has_regression(self) -> bool:
+        return any(each.regressed for each in self.measures)
+
+    @property
+    def metrics_removed(self) -> list[str]:
+        return [m.name for m in self.before.definition.metrics if m.name not in self.metrics]
 
     @property
     def name(self) -> str:

@@ -1,10 +1,11 @@
 """Did the change make the app worse, and on which rows? Every verdict comes from here."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from evaldeco.analysis.changes import (
     EvalChange,
+    MetricChange,
     RowChange,
     ScorerChange,
     Standing,
@@ -23,7 +24,7 @@ from evaldeco.analysis.rechecks import (
     next_trials,
     weigh_rechecks,
 )
-from evaldeco.analysis.significance import ALPHA
+from evaldeco.analysis.significance import ALPHA, Verdict, is_fall
 from evaldeco.dsl.options import Gate
 from evaldeco.records.rows import Trial
 from evaldeco.records.runs import Run
@@ -38,8 +39,6 @@ __all__ = [
     "movement",
     "paired_scores",
 ]
-
-THRESHOLD = 0.001
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,10 @@ class Comparison:
         return [scorer for change in self.evals for scorer in change.scorers.values()]
 
     @property
+    def metrics(self) -> list[MetricChange]:
+        return [metric for change in self.evals for metric in change.metrics.values()]
+
+    @property
     def by_eval(self) -> dict[str, EvalChange]:
         """Return the evals by their names in the later run."""
         return {change.after.name: change for change in self.evals}
@@ -71,12 +74,13 @@ class Comparison:
 
     @property
     def has_regression(self) -> bool:
-        return any(scorer.regressed for scorer in self.scorers)
+        return any(change.has_regression for change in self.evals)
 
     @property
     def is_beyond_noise(self) -> bool:
-        """Say whether a scorer that fails the gate also fell by more than chance explains."""
-        return any(each.regressed and each.verdict == "regressed" for each in self.scorers)
+        """Say whether something that fails the gate also fell by more than chance explains."""
+        changes = (*self.scorers, *self.metrics)
+        return any(each.regressed and each.verdict == "regressed" for each in changes)
 
     @property
     def passed(self) -> bool:
@@ -102,7 +106,7 @@ class Comparison:
         runs = {run.run_id: run for run in (self.before, self.after)}.values()
         if unfinished := [run for run in runs if run.status != "complete"]:
             return [Gap(f"run {run.label} is {run.status}") for run in unfinished]
-        if any(is_beyond_doubt(c, scorer) for c in self.evals for scorer in c.scorers.values()):
+        if any(is_beyond_doubt(c, scorer) for c in self.evals for scorer in c.measures):
             return []
         found = list(gaps(self))
         if self.score_delta is None:
@@ -119,7 +123,9 @@ class Comparison:
     def _could_not_fail(self) -> bool:
         fallen = [each for each in self.scorers if (each.delta or 0) < 0]
         if self.rechecks is None:
-            return self.gate == "noise" and any(not each.could_fail for each in fallen)
+            return self.gate == "noise" and any(
+                not each.could_fail for each in (*fallen, *self.metrics)
+            )
         # Rechecks give even one row a way to fail, so only a total loss shows that none had any.
         return bool(fallen) and all((each.after or 0) <= ROUNDING for each in self.scorers)
 
@@ -136,7 +142,7 @@ def compare_runs(
     old = [record.name for record in before.run.evals]
     new = [record.name for record in after.run.evals]
     names = [evals] if evals else [(name, name) for name in new if name in old]
-    changes = [compare_evals(before, after, *pair) for pair in names]
+    changes = [_with_metrics(compare_evals(before, after, *pair), before, after) for pair in names]
     comparison = Comparison(
         before.run,
         after.run,
@@ -151,14 +157,15 @@ def compare_runs(
         gate == "auto"
         and digests
         and all(digests.get(c.after.name) == c.moves_digest for c in changes)
+        and all(metric.can_be_rechecked for metric in comparison.metrics)
     ):
         return rechecked(comparison, {name: after.rechecks(name) for _, name in names})
-    return replace(comparison, evals=_judged(changes, ALPHA, by_threshold=gate != "noise"))
+    return replace(comparison, evals=_judged(changes, "noise" if gate == "noise" else "threshold"))
 
 
 def rechecked(comparison: Comparison, rechecks: Mapping[str, Rechecks]) -> Comparison:
     """Return the verdict of the `auto` gate on a comparison, given the rechecks made so far."""
-    changes = _judged(comparison.evals, MEAN_ALPHA, by_threshold=False)
+    changes = _judged(comparison.evals, "auto")
     changes, wanted = weigh_rechecks(changes, rechecks)
     return replace(comparison, evals=changes, rechecks=rechecks, wanted=wanted)
 
@@ -167,38 +174,89 @@ def recheck_rounds(
     comparison: Comparison, rechecks: Mapping[str, Rechecks], cap: int | None = None
 ) -> Iterator[list[Wanted]]:
     """Yield the trials to run next. The caller adds them to `rechecks` before it asks for more."""
-    if cap is None:
-        cap = default_cap(
-            sum(e.totals.total_tests * e.definition.trials for e in comparison.after.evals)
-        )
     while True:
         so_far = rechecked(comparison, rechecks)
-        if not (wanted := next_trials(so_far.wanted, len(so_far.recheck_trials), cap)):
+        if not (wanted := _within_cap(so_far.wanted, so_far, cap)):
             return
         yield wanted
 
 
-def _judged(changes: Sequence[EvalChange], alpha: float, by_threshold: bool) -> list[EvalChange]:
-    """Judge each scorer's mean. That comes last, since it depends on all the others."""
+def metric_rounds(
+    comparison: Comparison,
+    rechecks: Mapping[str, Rechecks],
+    wanted_for: Callable[[Mapping[str, Rechecks]], list[Wanted]],
+    cap: int | None = None,
+) -> Iterator[list[Wanted]]:
+    """Yield, like `recheck_rounds`, the trials that `wanted_for` asks for on behalf of metrics."""
+    so_far = rechecked(comparison, rechecks)
+    if not any(each.mean_verdict == "regressed" for each in (*so_far.scorers, *so_far.metrics)):
+        while wanted := _within_cap(wanted_for(rechecks), so_far, cap):
+            yield wanted
 
-    def judge(scorer: ScorerChange, found: MeanVerdict) -> ScorerChange:
-        fell = scorer.delta is not None and scorer.delta <= -THRESHOLD + 1e-12
+
+def _within_cap(wanted: Sequence[Wanted], so_far: Comparison, cap: int | None) -> list[Wanted]:
+    if cap is None:
+        cap = default_cap(
+            sum(e.totals.total_tests * e.definition.trials for e in so_far.after.evals)
+        )
+    return next_trials(wanted, len(so_far.recheck_trials), cap)
+
+
+def _with_metrics(change: EvalChange, before: RunScores, after: RunScores) -> EvalChange:
+    if not (change.before.definition.metrics and change.after.definition.metrics):
+        return change
+    from evaldeco.analysis.metric_changes import compare_metrics
+
+    return replace(change, metrics=compare_metrics(before, after, change))
+
+
+def _judged(changes: Sequence[EvalChange], gate: Gate) -> list[EvalChange]:
+    """Judge each scorer's mean and each metric. That comes last, as each depends on the others."""
+
+    def fails(change: ScorerChange, verdict: Verdict) -> bool:
+        return is_fall(change.delta) if gate == "threshold" else verdict == "regressed"
+
+    def judge_scorer(scorer: ScorerChange, found: MeanVerdict) -> ScorerChange:
         return replace(
             scorer,
             mean_verdict=found.verdict,
             verdict=found.verdict,
-            regressed=fell if by_threshold else found.verdict == "regressed",
+            regressed=fails(scorer, found.verdict),
             detectable_drop=found.detectable_drop,
             could_fail=found.could_fail,
         )
 
-    tests = [[scorer.test for scorer in change.scorers.values()] for change in changes]
+    def judge_metric(metric: MetricChange, found: Verdict) -> MetricChange:
+        verdict = "regressed" if metric.standing == "confirmed" else found
+        is_wiped_out = is_fall(metric.delta) and not metric.after
+        return replace(
+            metric,
+            mean_verdict=found,
+            verdict=verdict,
+            regressed=fails(metric, verdict),
+            could_fail=verdict == "regressed" or not is_wiped_out,
+        )
+
+    if gate == "auto":
+        changes = [
+            replace(change, metrics={name: m.rechecked() for name, m in change.metrics.items()})
+            for change in changes
+        ]
+    of_scorers, of_metrics = judge_means(
+        [[scorer.test for scorer in change.scorers.values()] for change in changes],
+        MEAN_ALPHA if gate == "auto" else ALPHA,
+        [metric.test for change in changes for metric in change.metrics.values()],
+    )
+    next_of_metrics = iter(of_metrics).__next__
     return [
         replace(
             change,
             scorers=dict(
-                zip(change.scorers, map(judge, change.scorers.values(), found), strict=True)
+                zip(change.scorers, map(judge_scorer, change.scorers.values(), found), strict=True)
             ),
+            metrics={
+                name: judge_metric(m, next_of_metrics()) for name, m in change.metrics.items()
+            },
         )
-        for change, found in zip(changes, judge_means(tests, alpha), strict=True)
+        for change, found in zip(changes, of_scorers, strict=True)
     ]

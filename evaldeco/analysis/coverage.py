@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import PurePath
 from typing import TYPE_CHECKING, NamedTuple
 
-from evaldeco.analysis.changes import EvalChange, ScorerChange
+from evaldeco.analysis.changes import EvalChange, MetricChange, ScorerChange
+from evaldeco.records.metrics import MetricStats
 from evaldeco.records.rows import CHECKS
 from evaldeco.records.runs import EvalDefinition, Run, Selection
 
@@ -29,6 +30,8 @@ def gaps(comparison: "Comparison") -> Iterator[Gap]:
     for change in comparison.evals:
         for name, scorer in change.scorers.items():
             yield from _scorer_gaps(comparison, change, name, scorer)
+        for name, metric in change.metrics.items():
+            yield from _metric_gaps(comparison, change, name, metric)
     if after.load_errors:
         yield Gap(f"run {after.label} could not load all of its evals")
         return  # Whatever else is missing may be in what did not load.
@@ -49,6 +52,8 @@ def gaps(comparison: "Comparison") -> Iterator[Gap]:
             for name in change.scorers_removed:
                 if not (name == CHECKS and after.partial):  # A filter may leave out their rows.
                     yield Gap(f"scorer {name} of {change.name} is gone", _IF_MEANT)
+            for name in change.metrics_removed:
+                yield Gap(f"metric {name} of {change.name} is gone", _IF_MEANT)
 
 
 def is_left_out(definition: EvalDefinition, selection: Selection) -> bool:
@@ -95,6 +100,28 @@ def _scorer_gaps(
         yield Gap(f"the code of {subject} changed", _rescore_advice(comparison))
     if scorer.unexplained:
         cause = f"the rechecks ended with {scorer.unexplained:,} of the falls in {subject} open"
+        yield Gap(cause, "Allow more with --max-rechecks, and mend any errors among them")
+
+
+def _metric_gaps(
+    comparison: "Comparison", change: EvalChange, name: str, metric: MetricChange
+) -> Iterator[Gap]:
+    subject = f"metric {name} of {change.name}"
+    old, new = (
+        each.totals.metrics.get(name, MetricStats()) for each in (change.before, change.after)
+    )
+    if metric.code_changed:
+        yield Gap(f"the code of {subject} changed", _rescore_advice(comparison))
+    elif old.error or new.error:
+        run = comparison.after if new.error else comparison.before
+        yield Gap(f"{subject} failed in run {run.label}")
+    elif metric.evidence is None:
+        cause = f"the runs have different rows, so comparing {subject} takes its code"
+        yield Gap(cause, "Use `evaldeco run --against`, which has the code")
+    elif metric.delta is None and old.value is not None and not comparison.after.partial:
+        yield Gap(f"{subject} has no value on the rows that both runs have", "Take a new baseline")
+    elif metric.standing == "unexplained" and not metric.regressed:
+        cause = f"the rechecks ended with the fall in {subject} open"
         yield Gap(cause, "Allow more with --max-rechecks, and mend any errors among them")
 
 

@@ -76,8 +76,21 @@ def misses_min_score(record: EvalRecord) -> bool:
     return score is None or score + ROUNDING < needed
 
 
+def failed_metrics(record: EvalRecord) -> dict[str, str]:
+    """Return, by name, why a metric fails its eval: it had an error, or is under its threshold."""
+    failed = {}
+    for info in record.definition.metrics:
+        stats = record.totals.metrics.get(info.name)
+        if stats and stats.error:
+            failed[info.name] = f"failed: {stats.error}"
+        elif stats and info.threshold and (stats.value or 0) + ROUNDING < info.threshold:
+            failed[info.name] = f"is under its threshold of {info.threshold:g}"
+    return failed
+
+
 def eval_passed(record: EvalRecord) -> bool:
-    return not (record.totals.failed or has_too_many_errors(record) or misses_min_score(record))
+    falls_short = record.totals.failed or misses_min_score(record) or failed_metrics(record)
+    return not (falls_short or has_too_many_errors(record))
 
 
 def refuse_if_unfit_as_baseline(run: Run) -> None:

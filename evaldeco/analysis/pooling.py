@@ -25,11 +25,14 @@ class MeanVerdict(NamedTuple):
     """Whether a fall of every row to 0 would be significant, alone or in its pool."""
 
 
-def judge_means(evals: Sequence[Sequence[PairedTest]], alpha: float) -> list[list[MeanVerdict]]:
-    """Return a verdict for each scorer of each eval.
+def judge_means(
+    evals: Sequence[Sequence[PairedTest]], alpha: float, metrics: Sequence[PairedTest] = ()
+) -> tuple[list[list[MeanVerdict]], list[Verdict]]:
+    """Return a verdict for each scorer of each eval, and one for each metric.
 
     Each scorer is tested alone, and then pooled with those that have the same place in the other
-    evals. A pool so holds each row once, which keeps its rows independent.
+    evals. A pool so holds each row once, which keeps its rows independent. Metrics share the
+    false alarms, and join no pool.
     """
     tests = [test for scorers in evals for test in scorers]
     places = [place for scorers in evals for place in range(len(scorers))]
@@ -40,7 +43,8 @@ def judge_means(evals: Sequence[Sequence[PairedTest]], alpha: float) -> list[lis
     }
     own_alpha = alpha * (1 - POOLED_SHARE) if pools else alpha
     pool_alpha = alpha * POOLED_SHARE / max(len(pools), 1)
-    alone = verdicts(tests, own_alpha)
+    judged = verdicts([*tests, *metrics], own_alpha)
+    alone = judged[: len(tests)]
     # A scorer that regressed alone would carry its pool, and get the others blamed.
     fallen = [] if "regressed" in alone else [p for p in pools if _fell(pools[p], pool_alpha)]
     able = [place for place in pools if collapse_would_show(pools[place], pool_alpha)]
@@ -50,11 +54,11 @@ def judge_means(evals: Sequence[Sequence[PairedTest]], alpha: float) -> list[lis
             verdict = "regressed"
         if verdict != "within_noise":
             return MeanVerdict(verdict, None, could_fail=True)
-        drop = detectable_drop(test, len(tests), own_alpha)
+        drop = detectable_drop(test, len(judged), own_alpha)
         return MeanVerdict(verdict, drop, could_fail=drop is not None or place in able)
 
     found = map(judge, tests, places, alone)
-    return [[next(found) for _ in scorers] for scorers in evals]
+    return [[next(found) for _ in scorers] for scorers in evals], judged[len(tests) :]
 
 
 def _fell(pool: Sequence[PairedTest], alpha: float) -> bool:

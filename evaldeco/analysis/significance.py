@@ -21,12 +21,15 @@ __all__ = [
     "Verdict",
     "collapse_would_show",
     "detectable_drop",
+    "is_fall",
     "paired_test",
     "unpaired_test",
     "verdicts",
 ]
 
 ALPHA = 0.05
+THRESHOLD = 0.001
+"""This is the smallest fall that the `threshold` gate counts."""
 _Z_80 = 0.8416212335729143
 
 Verdict = Literal["regressed", "improved", "within_noise", "unchanged"]
@@ -41,6 +44,10 @@ class PairedTest:
     p_value: float
     moved: bool
     pairs: Mapping[Pair, int] = field(repr=False, compare=False)
+
+
+def is_fall(delta: float | None) -> bool:
+    return delta is not None and delta <= -THRESHOLD + 1e-12
 
 
 def paired_test(pairs: Mapping[Pair, int]) -> PairedTest:

@@ -71,16 +71,7 @@ class BoundScorer:
                 )
             if parameter.kind == Parameter.POSITIONAL_ONLY:
                 raise EvaldecoError(f"{label} must take {name!r} by keyword.")
-        if part.threshold is not None and not is_number(part.threshold, 0, 1):
-            raise EvaldecoError(
-                f"{label} has threshold={part.threshold!r}. A threshold is from 0 to 1, "
-                "and applies after `scale`."
-            )
-        if part.scale is not None and not _is_scale(part.scale):
-            raise EvaldecoError(
-                f"{label} has scale={part.scale!r}. A scale is two different numbers, "
-                "(worst, best)."
-            )
+        check_threshold_and_scale(part.threshold, part.scale, label)
         if self.gives_several and not _are_names(part.scores):
             raise EvaldecoError(
                 f"{label} has scores={part.scores!r}. It takes a list of different names, "
@@ -127,6 +118,18 @@ class BoundScorer:
         hint = "" if math.isnan(score) else " For another range, pass scale=(worst, best)."
         span = f"{self._worst:g} to {self._best:g}"
         raise InvalidScore(f"returned {returned:g}, which is not from {span}.{hint}", metadata)
+
+
+def check_threshold_and_scale(threshold: Any, scale: Any, label: str) -> None:
+    if threshold is not None and not is_number(threshold, 0, 1):
+        raise EvaldecoError(
+            f"{label} has threshold={threshold!r}. A threshold is from 0 to 1, "
+            "and applies after `scale`."
+        )
+    if scale is not None and not _is_scale(scale):
+        raise EvaldecoError(
+            f"{label} has scale={scale!r}. A scale is two different numbers, (worst, best)."
+        )
 
 
 def _is_scale(scale: Any) -> bool:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import product
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
@@ -12,6 +12,7 @@ from evaldeco.collect.binding import BoundTask
 from evaldeco.collect.bound_fixture import BoundFixture
 from evaldeco.collect.bound_scorer import BoundScorer
 from evaldeco.collect.settings import RULES, Settings
+from evaldeco.dsl.metric import Metrics, as_metrics
 from evaldeco.dsl.options import check_options
 from evaldeco.dsl.registry import EvalCase, defined_as, name_of
 from evaldeco.errors import EvaldecoError
@@ -23,6 +24,9 @@ from evaldeco.records.restoring import classes_in
 from evaldeco.records.rows import CHECKS, TrialScores
 from evaldeco.records.runs import EvalDefinition, LoadError, ScorerInfo
 from evaldeco.records.values import encodable
+
+if TYPE_CHECKING:
+    from evaldeco.collect.bound_metric import BoundMetric
 
 
 class Plan(Struct, frozen=True, dict=True, eq=False):
@@ -36,6 +40,7 @@ class Plan(Struct, frozen=True, dict=True, eq=False):
     params_hash: str
     """This tells the eval's variants apart in the cache."""
     fixtures: tuple[BoundFixture, ...] = ()
+    metrics: "tuple[BoundMetric, ...]" = ()
 
     @property
     def name(self) -> str:
@@ -99,6 +104,7 @@ def plans_of(
                 f"{label} has {count} scorers named {name!r}. Tell them apart with "
                 "scorer(..., name=...), or by the names in `scores` or `criteria`."
             )
+    metrics = _bound_metrics(settings.metrics, label)
     for values in product(*settings.params.values()):
         params = dict(zip(settings.params, values, strict=True))
         shown = {key: storable(_short_name(value)) for key, value in params.items()}
@@ -107,6 +113,7 @@ def plans_of(
             name=encodable(f"{case.name}[{suffix}]" if suffix else case.name),
             task_fingerprint=fingerprint(case.task, {**params, **settings.fixtures}),
             scorers=infos,
+            metrics=tuple(each.info for each in metrics),
             trials=settings.trials,
             min_score=None if settings.min_score is None else float(settings.min_score),
             max_errors=float(settings.max_errors),
@@ -118,7 +125,22 @@ def plans_of(
         task = BoundTask(
             case.task, params, f"{case.place}: task {name_of(case.task)!r}", settings.fixtures
         )
-        yield Plan(case, definition, settings, task, scorers, params_hash, fixtures)
+        yield Plan(case, definition, settings, task, scorers, params_hash, fixtures, metrics)
+
+
+def _bound_metrics(metrics: Metrics, label: str) -> "tuple[BoundMetric, ...]":
+    if not metrics:
+        return ()
+    from evaldeco.collect.bound_metric import BoundMetric
+
+    bound = tuple(map(BoundMetric, as_metrics(metrics)))
+    for name, count in Counter(each.info.name for each in bound).items():
+        if count > 1:
+            raise EvaldecoError(
+                f"{label} has {count} metrics named {name!r}. "
+                "Tell them apart with metric(..., name=...)."
+            )
+    return bound
 
 
 def _describe(scorer: BoundScorer) -> Iterator[ScorerInfo]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from msgspec import Struct, field
 
+from evaldeco.dsl.metric import Metrics
 from evaldeco.dsl.options import Rule
 from evaldeco.errors import EvaldecoError
 
@@ -23,6 +24,7 @@ class Settings(Struct, frozen=True):
     max_errors: float = 0
     tags: Sequence[str] = ()
     params: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    metrics: Metrics = ()
     fixtures: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -56,6 +58,11 @@ def _are_params(value: Any) -> bool:
     return isinstance(value, Mapping) and all(is_list(v) and len(v) for v in value.values())
 
 
+def _are_metrics(value: Any) -> bool:
+    functions = list(value.values()) if isinstance(value, Mapping) else value
+    return callable(value) or (is_list(functions) and all(map(callable, functions)))
+
+
 def _are_fixtures(value: Any) -> bool:
     return isinstance(value, Mapping) and all(
         isinstance(name, str) and name.isidentifier() and callable(function)
@@ -77,5 +84,6 @@ RULES: dict[str, Rule] = {
     "max_errors": (lambda value: is_number(value, 0, 1), "a share of the trials, from 0 to 1"),
     "tags": (lambda value: is_list(value, str), 'a list of text, such as ["slow"]'),
     "params": (_are_params, 'names with lists of values, such as {"model": ["a", "b"]}'),
+    "metrics": (_are_metrics, "a list of functions, such as [macro_f1]"),
     "fixtures": (_are_fixtures, 'names with uncalled functions, such as {"db": fresh_db}'),
 }

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, TypedDict, Unpack, get_args
 
+from evaldeco.dsl.metric import Metrics
 from evaldeco.errors import EvaldecoError, suggest
 
 Gate = Literal["auto", "threshold", "noise"]
@@ -24,6 +25,7 @@ class EvalOptions(TypedDict, total=False):
     max_errors: float
     tags: Sequence[str]
     params: Mapping[str, Sequence[Any]]
+    metrics: Metrics
     fixtures: Mapping[str, Callable[..., Any]]
 
 

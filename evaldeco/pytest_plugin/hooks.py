@@ -11,7 +11,7 @@ import pytest
 from msgspec.structs import replace
 
 from evaldeco.analysis.compare import compare_runs
-from evaldeco.analysis.grading import eval_passed
+from evaldeco.analysis.grading import eval_passed, failed_metrics
 from evaldeco.collect.plan import Plan
 from evaldeco.config import find_project
 from evaldeco.dsl.registry import registered
@@ -175,6 +175,8 @@ def _failure(run: Run, name: str) -> str | None:
         rows = counted(totals.total_tests, "row")
         cause = f"{totals.failed:,} failed and {counted(totals.errors, 'error')} in {rows}"
         option = "--status error" if totals.errors else "--status failed"
+    elif metrics := failed_metrics(record):
+        cause, option = "; ".join(f"metric {n} {why}" for n, why in metrics.items()), "--full"
     else:
         cause, option = f"the score is under min_score {record.definition.min_score}", "--full"
     command = shlex.join(["evaldeco", "show", run.run_id, "--eval", name])

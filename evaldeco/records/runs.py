@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from evaldeco.errors import EvaldecoError, suggest
 from evaldeco.records.json_object import JsonObject
+from evaldeco.records.metrics import MetricInfo, MetricStats, MetricTests
 from evaldeco.records.models import Models
 from evaldeco.records.rows import Failure, Spend
 
@@ -31,6 +32,7 @@ class EvalDefinition(Struct, frozen=True):
     max_errors: float = 0
     file: str = ""
     """The path of the file that declares it, from the project's root."""
+    metrics: tuple[MetricInfo, ...] = ()
 
 
 class ScorerStats(Struct, JsonObject, frozen=True):
@@ -75,6 +77,8 @@ class Totals(Struct, frozen=True):
     retries: int = 0
     reused: int = 0
     dataset_fingerprint: str = ""
+    metrics: dict[str, MetricStats] = {}
+    """These are filled in once all of the eval's rows have run."""
 
 
 class EvalRecord(Struct, frozen=True):
@@ -145,6 +149,8 @@ class Run(Struct, frozen=True):
     selection: Selection = field(default_factory=Selection)
     task_files: dict[str, dict[str, str]] = {}
     """By eval, the hash of each file of the project that the task read."""
+    metric_tests: dict[str, MetricTests] = {}
+    """By eval, these compare the metrics with those of the baseline that `--against` named."""
     import_files: dict[str, str] = {}
     """This has the hash of each file of the project that was read while importing it."""
     variables: dict[str, str] = {}

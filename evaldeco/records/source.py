@@ -20,6 +20,9 @@ class RunScores(Protocol):
     def row_scores(self, eval_name: str) -> list[RowScores]:
         """Return the rows' scores in dataset order."""
 
+    def results(self, eval_name: str) -> Iterator[RowResult]:
+        """Read the rows in dataset order, a few at a time. Only metrics need this."""
+
     def rechecks(self, eval_name: str) -> dict[int, list[Trial]]:
         """Return the trials that the gate added, in their order, by the position of their row."""
 
@@ -28,9 +31,6 @@ class RunData(RunScores, Protocol):
     @property
     def has_outputs(self) -> bool:
         """This is false for a baseline file, which holds only identities and scores."""
-
-    def results(self, eval_name: str) -> Iterator[RowResult]:
-        """Read the rows in dataset order, a few at a time."""
 
     def result(self, eval_name: str, position: int) -> RowResult: ...
 

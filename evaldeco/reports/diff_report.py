@@ -36,7 +36,11 @@ def diff_report(
     for change in comparison.evals:
         yield from changed_rows(change, before, after, rows, ["confirmed"])
     yield BLANK
-    answers = [(c, name, scorer) for c in comparison.evals for name, scorer in c.scorers.items()]
+    answers = [
+        (c, name, scorer)
+        for c in comparison.evals
+        for name, scorer in (*c.scorers.items(), *c.metrics.items())
+    ]
     for change, name, scorer in sorted(answers, key=lambda answer: not answer[2].regressed):
         yield from _answer(change, name, scorer)
     yield BLANK
@@ -56,7 +60,7 @@ def gate_report(comparison: Comparison, before: RunData, after: RunData) -> Iter
     for change in comparison.evals:
         standings: list[Standing | None] = ["confirmed"]
         if not any(row.standing == "confirmed" for row in change.broken_rows):
-            failed = any(each.regressed or each.unexplained for each in change.scorers.values())
+            failed = any(each.regressed or each.unexplained for each in change.measures)
             standings = [None, "unexplained", "in_doubt"] if failed else []
         yield from changed_rows(change, before, after, ROWS_SHOWN_BY_RUN, standings)
     yield BLANK
@@ -120,6 +124,7 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
             notes.append(models)
         notes += [f"scorer {name} is new" for name in change.scorers_added]
         notes += [f"scorer {name} is gone" for name in change.scorers_removed]
+        notes += [f"metric {name} is gone" for name in change.metrics_removed]
         notes += [
             f"scorer {name} now skips {counted(scorer.newly_skipped, 'row')} that it scored"
             for name, scorer in change.scorers.items()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from html import escape
 
-from evaldeco.analysis.grading import grade_row, misses_min_score, passes
+from evaldeco.analysis.grading import failed_metrics, grade_row, misses_min_score, passes
 from evaldeco.records.rows import RowResult
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.records.source import RunData
@@ -23,11 +23,17 @@ def junit_lines(data: RunData) -> Iterator[bytes]:
         totals, has_floor = record.totals, record.definition.min_score is not None
         missed = misses_min_score(record)
         tests, failures = totals.total_tests + has_floor, totals.failed + missed
+        metrics = failed_metrics(record)
+        tests, failures = tests + len(totals.metrics), failures + len(metrics)
         yield _suite(record.name, tests, failures, totals.errors, _count_skipped(data, record))
         yield from (_row_case(record, row) for row in data.results(record.name))
         if has_floor:
             message = f"scored {score_text(totals.score)}, under {record.definition.min_score}"
             yield _case(record.name, "min_score", 0, _problem("failure", message) if missed else "")
+        for name, stats in totals.metrics.items():
+            message = f"{name} ({score_text(stats.value)}) {metrics.get(name)}"
+            body = _problem("failure", message) if name in metrics else ""
+            yield _case(record.name, f"metric {name}", 0, body)
         yield b"</testsuite>\n"
     if problems := _run_problems(run):
         yield _suite("evaldeco", len(problems), 0, len(problems), 0)

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from evaldeco.analysis.grading import misses_min_score
+from evaldeco.analysis.grading import failed_metrics, misses_min_score
 from evaldeco.records.runs import EvalRecord, LoadError, Run
 from evaldeco.reports import wording
 from evaldeco.reports.document import BLANK, Block, Excerpt, Phrase, Table, line
 from evaldeco.reports.wording import counted, score_text
 
 if TYPE_CHECKING:
-    from evaldeco.analysis.compare import Comparison, ScorerChange
+    from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
 
 SHOWN_CAUSES = 5
 LONGEST_NAME_IN_LINE = 20
@@ -66,7 +66,23 @@ def _score_table(records: list[EvalRecord], comparison: "Comparison | None") -> 
                     Phrase(coverage, "warning" if stats.errors else "quiet"),
                 ]
             )
+        rows += _metric_rows(record, changes.get(record.name), is_compared=comparison is not None)
     return Table(["Eval", "Scorer", "Score", "95% interval", versus, ""], rows, frozenset({2}))
+
+
+def _metric_rows(
+    record: EvalRecord, change: "EvalChange | None", is_compared: bool
+) -> Iterator[list[Phrase]]:
+    for name, stats in record.totals.metrics.items():
+        is_undefined = stats.value is None and not stats.error
+        yield [
+            Phrase(""),
+            Phrase(name),
+            Phrase(score_text(stats.value)),
+            Phrase(wording.interval_text(stats), "quiet"),
+            _change(change.metrics.get(name) if change else None) if is_compared else Phrase(""),
+            Phrase("no row has its class" if is_undefined else "", "warning"),
+        ]
 
 
 def _change(change: "ScorerChange | None") -> Phrase:
@@ -125,6 +141,8 @@ def _facts(record: EvalRecord) -> Block:
 
 
 def _errors(record: EvalRecord) -> Iterator[Block]:
+    for name, why in failed_metrics(record).items():
+        yield line(Phrase(f"Metric {name}", "bad"), f" of {record.name} {why}")
     groups = record.totals.error_groups
     for group in groups[:SHOWN_CAUSES]:
         failure = group.example

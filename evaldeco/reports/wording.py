@@ -7,6 +7,7 @@ import msgspec
 from evaldeco.analysis.grading import ROUNDING, mean
 from evaldeco.analysis.model_changes import model_changes
 from evaldeco.records.media import media_as_text
+from evaldeco.records.metrics import MetricStats
 from evaldeco.records.rows import Spend
 from evaldeco.records.runs import ErrorGroup, EvalRecord, Latency, Run, ScorerStats
 from evaldeco.reports.document import Tone
@@ -22,7 +23,7 @@ def score_text(score: float | None) -> str:
     return f"{min(score, 0.999) if score < 1 - ROUNDING else score:.3f}"
 
 
-def interval_text(stats: ScorerStats) -> str:
+def interval_text(stats: ScorerStats | MetricStats) -> str:
     return " to ".join(map(score_text, stats.interval or ()))
 
 
@@ -180,6 +181,8 @@ def verdict_text(change: "ScorerChange") -> str:
 
 
 def sensitivity_text(change: "ScorerChange") -> str:
+    if change.is_metric:
+        return f"Chance alone moves this metric by about {change.test.stderr or 0:.2g}."
     if change.detectable_drop is None:
         return "Too few paired rows score above 0 to tell any drop from noise."
     return f"This suite would detect a drop of about {change.detectable_drop:.2g}."
@@ -210,17 +213,21 @@ def gate_text(comparison: "Comparison") -> str:
 
 
 def _regression_text(comparison: "Comparison") -> str:
-    if broken := len(comparison.fallen_rows("confirmed")):
+    scorers = sum(scorer.regressed for scorer in comparison.scorers)
+    metrics = [n for change in comparison.evals for n, m in change.metrics.items() if m.regressed]
+    if scorers and (broken := len(comparison.fallen_rows("confirmed"))):
         return f"{counted(broken, 'row')} confirmed broken"
-    fallen = counted(sum(scorer.regressed for scorer in comparison.scorers), "scorer")
-    text = f"{fallen} failed the {comparison.gate} gate"
+    fallen = [*([counted(scorers, "scorer")] if scorers else []), *dict.fromkeys(metrics)]
+    text = f"{', '.join(fallen)} failed the {comparison.gate} gate"
     return text if comparison.is_beyond_noise else f"{text}, by a fall that was not rechecked"
 
 
 def _scope_text(comparison: "Comparison") -> str:
     """Say what a pass covers, where that is less than the baseline does."""
     limits = []
-    if comparison.removed or any(change.scorers_removed for change in comparison.evals):
+    if comparison.removed or any(
+        change.scorers_removed or change.metrics_removed for change in comparison.evals
+    ):
         limits.append("the evals and scorers that both runs have")
     if comparison.after.partial and any(change.pairing.removed for change in comparison.evals):
         limits.append(f"the rows of {comparison.after.partial}")

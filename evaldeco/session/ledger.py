@@ -24,7 +24,8 @@ class EvalLedger:
         """Each trial that has ended, with its row as the dataset gave it."""
         self.kept: dict[int, RowResult] = {}
         self.kept_rechecks: dict[int, list[Trial]] = {}
-        self._keep_rows = keep_rows
+        # Metrics are taken on all rows at once.
+        self._keep_rows = keep_rows or bool(plan.metrics)
         self._unfinished: dict[int, RowResult] = {}
         self._tally = Tally(plan.definition.scorers)
         self.record = EvalRecord(plan.definition, self._tally.totals())
@@ -49,6 +50,17 @@ class EvalLedger:
         graded = self._tally.add(rows)
         self.record = EvalRecord(definition, self._tally.totals())
         return graded
+
+    def take_metrics(self) -> None:
+        """Add the metrics to the record, once every row has been settled."""
+        from evaldeco.analysis.measuring import stats_of
+
+        rows = [self.kept[position] for position in sorted(self.kept)]
+        metrics = {
+            each.info.name: stats_of(each.measure(self.plan.classes), rows)
+            for each in self.plan.metrics
+        }
+        self.record = replace(self.record, totals=replace(self.record.totals, metrics=metrics))
 
     def keep_rechecks(self, jobs: Sequence[Job]) -> None:
         for job in jobs:

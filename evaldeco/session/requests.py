@@ -146,10 +146,18 @@ def gated(
         plans = request.collected.plans
         source = StoppingEarly(request.source, baseline, plans, request.gate, early_stop_seed)
         request = replace(request, source=source, early_stop=source)
+    metrics = None
+    if any(plan.metrics for plan in request.collected.plans):
+        from evaldeco.session.sources.compared_metrics import ComparedMetrics
+
+        metrics = ComparedMetrics(request.source, baseline)
+        request = replace(request, source=metrics)
     if request.gate == "auto":
         from evaldeco.session.sources.rechecked import Rechecked
 
-        request = replace(request, source=Rechecked(request.source, baseline, max_rechecks))
+        request = replace(
+            request, source=Rechecked(request.source, baseline, max_rechecks, metrics)
+        )
     return request
 
 

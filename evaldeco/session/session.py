@@ -153,6 +153,8 @@ class Session:
         cache = CallCache(self.request.cache) if self.request.cache else None
         with recording_reads(self.request.collected, plan.name, self._recorder.change):
             await self._drain(plan, feed, sink, cache)
+        if plan.metrics and not (self.interrupted or feed.error):
+            await asyncio.to_thread(self._take_metrics, plan)
         if feed.error and not self.interrupted:
             self.dataset_errors.append(feed.error)
             error = load_error_from(feed.error, plan.case.place, plan.name)
@@ -172,6 +174,11 @@ class Session:
             if not self.interrupted:
                 raise
         self._executor = None
+
+    def _take_metrics(self, plan: Plan) -> None:
+        self.flush()
+        self._ledgers[plan.name].take_metrics()
+        self._recorder.change(lambda run: run)  # Any change makes the recorder read the ledgers.
 
     def _count_rows(self) -> None:
         """Store how many rows there are to do, for the pages that show the run's progress."""

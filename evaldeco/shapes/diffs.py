@@ -141,6 +141,8 @@ class EvalChangeShape(Struct, JsonObject, kw_only=True):
     scorers: dict[str, ScorerChangeShape]
     scorers_added: list[str]
     scorers_removed: list[str]
+    metrics: dict[str, ScorerChangeShape]
+    metrics_removed: list[str]
     latency_ms: FromTo[Latency | None]
     usage: FromTo[UsageShape]
     model_changes: dict[str, FromTo[list[Any]]]
@@ -158,6 +160,8 @@ def _eval_change_shape(change: EvalChange, worst: Iterator[RowChangeShape]) -> E
         scorers={name: _scorer_change_shape(each) for name, each in change.scorers.items()},
         scorers_added=change.scorers_added,
         scorers_removed=change.scorers_removed,
+        metrics={name: _scorer_change_shape(each) for name, each in change.metrics.items()},
+        metrics_removed=change.metrics_removed,
         latency_ms=FromTo(old.latency_ms, new.latency_ms),
         usage=FromTo(usage_shape(old), usage_shape(new)),
         model_changes={

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Generic, TypeVar, cast
 
-from msgspec import Struct, field
+from msgspec import Struct, field, json
 from msgspec.structs import asdict
 
 from evaldeco.records.json_object import OMITTED, JsonObject
+from evaldeco.records.metrics import MetricState, MetricStats
 from evaldeco.records.models import Models
 from evaldeco.records.runs import (
     EvalRecord,
@@ -39,6 +40,21 @@ class ErrorGroupShape(Struct, JsonObject):
     row_id: str
 
 
+class MetricShape(Struct, JsonObject):
+    value: float | None
+    interval: tuple[float, float] | None
+    threshold: float | None
+    error: str | None
+
+
+def _metric_shapes(record: EvalRecord) -> dict[str, MetricShape]:
+    shapes = {}
+    for info in record.definition.metrics:
+        stats = record.totals.metrics.get(info.name, MetricStats())
+        shapes[info.name] = MetricShape(stats.value, stats.interval, info.threshold, stats.error)
+    return shapes
+
+
 class EvalShape(Struct, JsonObject, kw_only=True):
     name: str
     score: float | None
@@ -48,6 +64,7 @@ class EvalShape(Struct, JsonObject, kw_only=True):
     flaky: int
     average_scores: dict[str, float | None]
     stats: dict[str, ScorerStats]
+    metrics: dict[str, MetricShape] = {}
     error_groups: list[ErrorGroupShape]
     latency_ms: Latency | None
     usage: UsageShape
@@ -77,6 +94,7 @@ def eval_shape(record: EvalRecord) -> EvalShape:
         flaky=totals.flaky,
         average_scores={name: stats.mean for name, stats in totals.stats.items()},
         stats=totals.stats,
+        metrics=_metric_shapes(record),
         error_groups=[
             ErrorGroupShape(
                 scorer=group.scorer,
@@ -107,12 +125,22 @@ def eval_shape(record: EvalRecord) -> EvalShape:
 
 class FullEvalShape(EvalShape, kw_only=True):
     rechecked: str = OMITTED
+    metric_state: str = OMITTED
+    """This is a `MetricState` as JSON. It lets the file stand for the run."""
     results: list[RowShape]
 
 
 def full_eval_shape(run: Run, record: EvalRecord, rows: Iterator[RowShape]) -> FullEvalShape:
     rechecked = run.rechecked.get(record.name, OMITTED)
-    return FullEvalShape(**asdict(eval_shape(record)), rechecked=rechecked, results=streamed(rows))
+    state = MetricState(
+        record.definition.metrics, record.totals.metrics, run.metric_tests.get(record.name)
+    )
+    return FullEvalShape(
+        **asdict(eval_shape(record)),
+        rechecked=rechecked,
+        metric_state=json.encode(state).decode() if state.infos else OMITTED,
+        results=streamed(rows),
+    )
 
 
 class ListedRunShape(Struct, JsonObject, kw_only=True):

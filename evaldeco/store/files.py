@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
@@ -11,13 +10,15 @@ from msgspec import Raw, Struct
 from evaldeco.analysis.grading import decode_scores, refuse_if_unfit_as_baseline, scored_run
 from evaldeco.analysis.tally import Tally
 from evaldeco.errors import EvaldecoError
-from evaldeco.records.rows import NULL, Failure, RowResult, RowScores, Trial
+from evaldeco.records.metrics import MetricInfo, MetricState, MetricStats
+from evaldeco.records.rows import ABSENT, NULL, Failure, RowResult, RowScores, Trial
 from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, ScorerInfo
 from evaldeco.records.source import RunData, RunInMemory
 from evaldeco.shapes.rows import RowShape, TrialShape
 from evaldeco.shapes.runs import FullEvalShape, RunShape
 
-BASELINE_VERSION = 1
+BASELINE_VERSION = 2
+"""Format 2 adds metrics. A run without any is still written as format 1."""
 
 _encode = msgspec.json.Encoder().encode
 
@@ -26,7 +27,8 @@ def baseline_lines(data: RunData) -> Iterator[bytes]:
     """Yield a row to a line, by id, with no time or run id, so that git shows only changes."""
     run = data.run
     refuse_if_unfit_as_baseline(run)
-    header = {"evaldeco_baseline": BASELINE_VERSION, "note": run.note, "partial": run.partial}
+    version = 2 if any(record.definition.metrics for record in run.evals) else 1
+    header = {"evaldeco_baseline": version, "note": run.note, "partial": run.partial}
     yield _encode(header)[:-1] + b',"evals":[\n'
     for index, record in enumerate(sorted(run.evals, key=lambda record: record.name)):
         definition = record.definition
@@ -40,18 +42,28 @@ def baseline_lines(data: RunData) -> Iterator[bytes]:
             file=definition.file,
             tags=definition.tags,
             errors=[row.id for row in rows if row.has_error],
+            metrics=tuple(msgspec.structs.replace(m, description="") for m in definition.metrics),
+            metric_stats=record.totals.metrics,
         )
+        lines = {row.position: (row.id, row.digest, _by_scorer(row, scorers)) for row in rows}
+        values = {
+            row.position: (sorted((t.output for t in row.trials), key=bytes), row.expected or NULL)
+            for row in (data.results(record.name) if definition.metrics else ())
+        }
         yield (b"," if index else b"") + _encode(head)[:-1] + b',"rows":[\n'
-        yield b",\n".join(_encode(_baseline_row(row, scorers)) for row in rows)
+        yield b",\n".join(_encode(line + values.get(at, ())) for at, line in lines.items())
         yield b"\n]}\n"
     yield b"]}\n"
 
 
-class _BaselineRow(NamedTuple):
+class _BaselineRow(Struct, array_like=True):
     id: str
     digest: str
     scores: list[list[float | None]]
     """For each scorer, its score in each trial that it did not skip."""
+    outputs: list[Raw] = []
+    """An eval with metrics also keeps its outputs and expected values, which they are taken on."""
+    expected: Raw = ABSENT
 
 
 class _BaselineEval(Struct, omit_defaults=True):
@@ -63,6 +75,8 @@ class _BaselineEval(Struct, omit_defaults=True):
     tags: tuple[str, ...] = ()
     errors: list[str] = []
     """The ids of the rows that had an error."""
+    metrics: tuple[MetricInfo, ...] = ()
+    metric_stats: dict[str, MetricStats] = {}
     rows: list[_BaselineRow] = []
 
 
@@ -72,16 +86,15 @@ class _Baseline(Struct):
     evals: list[_BaselineEval]
 
 
-def _baseline_row(row: RowScores, scorers: list[ScorerInfo]) -> _BaselineRow:
+def _by_scorer(row: RowScores, scorers: list[ScorerInfo]) -> list[list[float | None]]:
     trials = decode_scores(row.scores)
-    scores = [
+    return [
         # Sorted, since which trial got which score is chance, and no change.
         sorted(
             (t[each.name] for t in trials if each.name in t), key=lambda s: -1 if s is None else s
         )
         for each in scorers
     ]
-    return _BaselineRow(row.id, row.digest, scores)
 
 
 def read_run_file(path: Path, name: str | None = None) -> RunInMemory:
@@ -125,16 +138,25 @@ def _from_baseline(baseline: _Baseline, name: str) -> RunInMemory:
             each.trials,
             tags=each.tags,
             file=each.file,
+            metrics=each.metrics,
         )
         rows = [
-            RowResult(position, row.id, row.digest, NULL, NULL, _trials_of(row, each.scorers))
+            RowResult(
+                position,
+                row.id,
+                row.digest,
+                NULL,
+                NULL,
+                _trials_of(row, each.scorers),
+                row.expected,
+            )
             for position, row in enumerate(each.rows)
         ]
         errors = set(each.errors)
         for row in rows:
             if row.id in errors and not row.has_error:
                 row.trials[0].error = Failure("", "the task failed")
-        evals.append((definition, rows))
+        evals.append((definition, rows, each.metric_stats))
     run = Run(name, "complete", note=baseline.note, partial=baseline.partial)
     return _tallied(run, evals, has_outputs=False)
 
@@ -148,10 +170,17 @@ def _trials_of(row: _BaselineRow, scorers: list[ScorerInfo]) -> list[Trial]:
             raise ValueError(f"row {row.id!r} has a score outside 0 to 1")
         errors = {name: Failure("", "the scorer failed") for name in scores if scores[name] is None}
         trials.append(Trial(NULL, 0, scores, number, scorer_errors=errors or None))
+    trials += [Trial(NULL, 0, {}, number) for number in range(len(trials), len(row.outputs))]
+    for trial, output in zip(trials, row.outputs, strict=False):
+        trial.output = output
     return trials
 
 
 def _from_shown(shown: RunShape[FullEvalShape]) -> RunInMemory:
+    metrics = {
+        each.name: msgspec.json.decode(each.metric_state or "{}", type=MetricState)
+        for each in shown.evals
+    }
     lacks_rows = any(len(each.results) < each.total_tests for each in shown.evals)
     run = Run(
         run_id=shown.run_id,
@@ -163,6 +192,7 @@ def _from_shown(shown: RunShape[FullEvalShape]) -> RunInMemory:
         partial="a file with some of the rows" if lacks_rows else shown.partial,
         git=shown.git,
         rechecked={each.name: each.rechecked for each in shown.evals if each.rechecked},
+        metric_tests={name: each.tests for name, each in metrics.items() if each.tests},
         selection=shown.selection,
         load_errors=shown.load_errors,
     )
@@ -176,9 +206,11 @@ def _from_shown(shown: RunShape[FullEvalShape]) -> RunInMemory:
             each.min_score,
             tags=tuple(each.tags),
             max_errors=each.max_errors,
+            metrics=metrics[each.name].infos,
             file=each.file,
         )
-        evals.append((definition, [_shown_row(*numbered) for numbered in enumerate(each.results)]))
+        rows = [_shown_row(*numbered) for numbered in enumerate(each.results)]
+        evals.append((definition, rows, metrics[each.name].stats))
         rechecks[each.name] = {
             position: _shown_trials(row.rechecks, first_number=each.trials)
             for position, row in enumerate(each.results)
@@ -213,18 +245,18 @@ def _shown_trials(shown: Sequence[TrialShape], first_number: int) -> list[Trial]
 
 def _tallied(
     run: Run,
-    evals: list[tuple[EvalDefinition, list[RowResult]]],
+    evals: list[tuple[EvalDefinition, list[RowResult], dict[str, MetricStats]]],
     has_outputs: bool,
     rechecks: dict[str, dict[int, list[Trial]]] | None = None,
 ) -> RunInMemory:
     records = []
-    for definition, rows in evals:
+    for definition, rows, metrics in evals:
         tally = Tally(definition.scorers)
         tally.add(rows)
-        totals = tally.totals()
+        totals = msgspec.structs.replace(tally.totals(), metrics=metrics)
         totals = totals if has_outputs else msgspec.structs.replace(totals, latency_ms=None)
         records.append(EvalRecord(definition, totals))
-    by_name = {definition.name: dict(enumerate(rows)) for definition, rows in evals}
+    by_name = {definition.name: dict(enumerate(rows)) for definition, rows, _ in evals}
     return RunInMemory(
         scored_run(msgspec.structs.replace(run, evals=records)), by_name, has_outputs, rechecks
     )

@@ -177,7 +177,7 @@ def test_a_baseline_is_stable_holds_no_text_and_needs_no_database(project, run):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"evaldeco_baseline": 2}', "newer evaldeco"),
+        ('{"evaldeco_baseline": 3}', "newer evaldeco"),
         ("[1]", "is not a file from"),
         ("", "is not a file from"),
     ],

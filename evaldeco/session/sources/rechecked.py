@@ -3,31 +3,42 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from evaldeco.analysis.changes import movement, paired_scores
-from evaldeco.analysis.compare import compare_runs, recheck_rounds
+from evaldeco.analysis.compare import Comparison, compare_runs, metric_rounds, recheck_rounds
 from evaldeco.analysis.grading import decode_scores
 from evaldeco.analysis.pairing import first_of
+from evaldeco.analysis.rechecks import Wanted
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
 from evaldeco.datasets.records import Wait
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job
-from evaldeco.records.rows import RowScores, Trial
+from evaldeco.records.rows import RowResult, RowScores, Trial
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
 from evaldeco.session.sources.base import JobSource, Round, Rows, Wrapper
 
+if TYPE_CHECKING:
+    from evaldeco.session.sources.compared_metrics import ComparedMetrics
+
 
 class Rechecked(Wrapper):
-    def __init__(self, inner: JobSource, baseline: RunData, cap: int | None) -> None:
+    def __init__(
+        self,
+        inner: JobSource,
+        baseline: RunData,
+        cap: int | None,
+        metrics: "ComparedMetrics | None",
+    ) -> None:
         super().__init__(inner)
-        self._baseline, self._cap = baseline, cap
+        self._baseline, self._cap, self._metrics = baseline, cap, metrics
         self._evals: dict[str, _Heard] = {}
         self._digests: dict[str, str] = {}
+        self._made: dict[str, dict[int, list[Trial]]] = defaultdict(dict)
 
     def rows(self, plan: Plan, wait: Wait) -> Rows:
         heard = self._evals[plan.name] = _Heard(plan, self._baseline.row_scores(plan.name))
@@ -41,20 +52,38 @@ class Rechecked(Wrapper):
         self._evals[plan.name].add(rows)
 
     def rechecks(self, run: Callable[[], Run]) -> Iterator[Round]:
-        measured = compare_runs(self._baseline, _RunSoFar(run(), self._evals))
-        made: dict[str, dict[int, list[Trial]]] = {name: {} for name in self._evals}
-        for wanted in () if self.is_settled else recheck_rounds(measured, made, self._cap):
-            jobs: dict[str, list[Job]] = defaultdict(list)
-            for name, position, trials in wanted:
-                heard = self._evals[name]
-                first = heard.plan.settings.trials + len(made[name].setdefault(position, []))
-                jobs[name] += [Job(heard.live[position], first + n) for n in range(trials)]
-            for name, batch in jobs.items():
-                yield self._evals[name].plan, batch
-                for job in batch:
-                    assert job.trial
-                    made[name][job.row.result.position].append(job.trial)
+        measured = self._compared(run())
+        if self._metrics and not self.is_settled:
+            # Metrics go first, since their p-values bear on which scorers need rechecks.
+            for wanted in metric_rounds(measured, self._made, self._metrics.wanted, self._cap):
+                yield from self._call_again(wanted, self._metrics.live_row)
+            measured = self._compared(run())
+        for wanted in () if self.is_settled else recheck_rounds(measured, self._made, self._cap):
+            yield from self._call_again(wanted, lambda name, at: self._evals[name].live[at])
+        if self._metrics:
+            self._metrics.weigh(self._made)
         self._digests = {change.after.name: change.moves_digest for change in measured.evals}
+
+    def _compared(self, run: Run) -> Comparison:
+        if self._metrics:
+            self._metrics.weigh(self._made)
+        return compare_runs(
+            self._baseline, _RunSoFar(self.annotate(run), self._evals, self._metrics)
+        )
+
+    def _call_again(
+        self, wanted: Sequence[Wanted], row_at: Callable[[str, int], LiveRow]
+    ) -> Iterator[Round]:
+        jobs: dict[str, list[Job]] = defaultdict(list)
+        for name, position, trials in wanted:
+            made = self._made[name].setdefault(position, [])
+            first = self._evals[name].plan.settings.trials + len(made)
+            jobs[name] += [Job(row_at(name, position), first + n) for n in range(trials)]
+        for name, batch in jobs.items():
+            yield self._evals[name].plan, batch
+            for job in batch:
+                assert job.trial
+                self._made[name][job.row.result.position].append(job.trial)
 
     def annotate(self, run: Run) -> Run:
         return replace(super().annotate(run), rechecked=self._digests)
@@ -63,10 +92,14 @@ class Rechecked(Wrapper):
 class _RunSoFar(NamedTuple):
     run: Run
     evals: dict[str, "_Heard"]
+    metrics: "ComparedMetrics | None"
 
     def row_scores(self, eval_name: str) -> list[RowScores]:
         scores = self.evals[eval_name].scores if eval_name in self.evals else {}
         return [scores[position] for position in sorted(scores)]
+
+    def results(self, eval_name: str) -> Iterator[RowResult]:
+        return self.metrics.results(eval_name) if self.metrics else iter(())
 
     def rechecks(self, eval_name: str) -> dict[int, list[Trial]]:
         return {}

@@ -1,0 +1,122 @@
+"""Test whether a metric's change between two runs is more than noise."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+from random import Random
+from statistics import fmean, pstdev
+from typing import Any, NamedTuple
+
+from evaldeco.analysis.grading import ROUNDING
+from evaldeco.analysis.measuring import Measure, MetricError, outputs_of, value_or_none
+from evaldeco.analysis.permutation import normal_cdf
+from evaldeco.records.metrics import MetricStats, MetricTest
+from evaldeco.records.rows import RowResult
+
+MOST_DEALS = 2000
+FEWEST_DEALS = 200
+MOST_WORK = 1_000_000
+"""Fewer deals are made where they would together handle more predictions than this."""
+ENOUGH_AS_EXTREME = 40
+"""Dealing stops once so many are as extreme as the real runs (Besag and Clifford, 1991)."""
+
+RowPair = tuple[RowResult, RowResult]
+
+
+class _Row(NamedTuple):
+    """This is a row's key, with the keys of its outputs in each run."""
+
+    key: Hashable
+    old: list[Hashable]
+    new: list[Hashable]
+
+
+def permutation_test(measure: Measure, pairs: Sequence[RowPair]) -> MetricTest:
+    """Deal each row's outputs between the runs at random, and count the deals that move as far.
+
+    If the app has not changed, the real runs are one such deal, whatever the metric computes.
+    """
+    rows = _keyed(measure, pairs)
+    before, after = _values(measure, rows)
+    if before is None or after is None or abs(after - before) <= ROUNDING:
+        return MetricTest(before, after)
+    varying = [row for row in rows if len({*row.old, *row.new}) > 1]
+    most = _most_trials(rows)
+    fixed = _counts([row for row in rows if len({*row.old, *row.new}) == 1], most)
+    work = len(fixed[0]) + sum(len(old) + len(new) for _, old, new in varying)
+    deals = min(max(MOST_WORK // work, FEWEST_DEALS), MOST_DEALS)
+    size, sign = abs(after - before), 1 if after > before else -1
+    random, moves, extreme = Random(0), list[float](), 0
+    while len(moves) < deals and extreme < ENOUGH_AS_EXTREME:
+        dealt = _counts([_dealt(row, random) for row in varying], most)
+        old, new = (value_or_none(measure, a + b) for a, b in zip(dealt, fixed, strict=True))
+        # A deal on which the metric is undefined counts against the change.
+        moves.append(size if old is None or new is None else sign * (new - old))
+        if moves[-1] >= size - ROUNDING:
+            extreme += 1
+    p_value, spread = (extreme + 1) / (len(moves) + 1), pstdev(moves)
+    if not extreme and len(varying) > 100 and spread:  # With so many rows, deals are near normal.
+        p_value = min(p_value, normal_cdf((fmean(moves) - size) / spread))
+    return MetricTest(before, after, spread, p_value)
+
+
+def halves_test(before: MetricStats, after: MetricStats) -> MetricTest:
+    """Test a user's metric from its stored values, for two runs of the same rows.
+
+    The p-value is the share of the halves that do not move as the whole does. For a mean, that
+    equals the share of sign flips that move as far, and so it is the permutation test's p-value.
+    """
+    if before.value is None or after.value is None or abs(after.value - before.value) <= ROUNDING:
+        return MetricTest(before.value, after.value)
+    sign = 1 if after.value > before.value else -1
+    moves = [
+        0.0 if old is None or new is None else sign * (new - old)
+        for old, new in zip(before.halves, after.halves, strict=False)
+    ]
+    p_value = (sum(move <= ROUNDING for move in moves) + 1) / (len(moves) + 1)
+    return MetricTest(before.value, after.value, pstdev(moves) if moves else None, p_value)
+
+
+def paired_values(measure: Measure, pairs: Sequence[RowPair]) -> list[float | None]:
+    """Return the metric before and after, over these rows."""
+    return _values(measure, _keyed(measure, pairs))
+
+
+def _keyed(measure: Measure, pairs: Sequence[RowPair]) -> list[_Row]:
+    """Return no rows if the metric cannot read one of them."""
+    try:
+        # The earlier run may be a baseline file, which lacks inputs, so its row gives no key.
+        return [
+            _Row(measure.row_key(new), *(_sorted(outputs_of(measure, row)) for row in (old, new)))
+            for old, new in sorted(pairs, key=lambda pair: pair[1].id)
+        ]
+    except MetricError:
+        return []
+
+
+def _values(measure: Measure, rows: Sequence[_Row]) -> list[float | None]:
+    if not rows:
+        return [None, None]
+    return [value_or_none(measure, counts) for counts in _counts(rows, _most_trials(rows))]
+
+
+def _most_trials(rows: Sequence[_Row]) -> tuple[int, int]:
+    return max(len(row.old) for row in rows), max(len(row.new) for row in rows)
+
+
+def _counts(rows: Sequence[_Row], most: tuple[int, int]) -> list[Counter[tuple[Any, Any]]]:
+    """Count each run's outputs. Rows weigh alike, so those with fewer trials repeat theirs."""
+    return [
+        Counter([(row.key, each) for row in rows for each in row.old * (most[0] // len(row.old))]),
+        Counter([(row.key, each) for row in rows for each in row.new * (most[1] // len(row.new))]),
+    ]
+
+
+def _dealt(row: _Row, random: Random) -> _Row:
+    pooled = row.old + row.new
+    random.shuffle(pooled)
+    return _Row(row.key, pooled[: len(row.old)], pooled[len(row.old) :])
+
+
+def _sorted(outputs: list[Hashable]) -> list[Hashable]:
+    """Order a row's outputs, since which trial gave which must not reach the seeded deals."""
+    return sorted(outputs, key=repr) if len(outputs) > 1 else outputs

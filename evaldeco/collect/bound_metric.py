@@ -1,0 +1,131 @@
+"""Check a metric's signature and options, and call a user's metric on stored values."""
+
+import math
+import reprlib
+from collections.abc import Mapping
+from inspect import Parameter
+from typing import Any
+
+import msgspec
+from msgspec import Raw
+
+from evaldeco.analysis.measuring import BuiltIn, Counts, Measure, MetricError, output_json
+from evaldeco.collect.binding import VARIADIC, is_async, signature_of
+from evaldeco.collect.bound_scorer import ROUNDING_SLACK, check_threshold_and_scale
+from evaldeco.dsl.metric import Metric
+from evaldeco.errors import EvaldecoError, suggest
+from evaldeco.metrics.classification import FormulaFunction
+from evaldeco.provenance.fingerprint import fingerprint
+from evaldeco.records.failures import failure_from
+from evaldeco.records.metrics import MetricInfo
+from evaldeco.records.restoring import Classes, Unrestorable, classes_in, recalled
+from evaldeco.records.rows import NULL, RowResult
+from evaldeco.records.values import classes_seen, encodable
+
+OFFERED = ("inputs", "outputs", "expected", "metadata")
+
+
+class BoundMetric:
+    """A bound metric is one whose signature and options have been checked."""
+
+    def __init__(self, part: Metric[..., Any]) -> None:
+        self.part = part
+        self.parameters = signature_of(part.function).parameters
+        self._check()
+        formula = part.function.formula if isinstance(part.function, FormulaFunction) else None
+        code = msgspec.to_builtins(formula) if formula else part.function
+        self.info = MetricInfo(
+            name=encodable(part.name),
+            fingerprint=fingerprint(code, part.scale and list(map(float, part.scale))),
+            threshold=None if part.threshold is None else float(part.threshold),
+            description=encodable(part.description),
+            formula=formula,
+        )
+
+    def measure(self, classes: Classes) -> Measure:
+        """Return the metric as a function of counts. `classes` are those of the eval's values."""
+        if self.info.formula:
+            return BuiltIn(self.info.formula)
+        annotated = classes_in(each.annotation for each in self.parameters.values())
+        return _UsersMeasure(self, {**classes_seen, **classes, **annotated})
+
+    def _check(self) -> None:
+        part = self.part
+        label = f"{part.place}: metric {part.name!r}"
+        if part.name == "<lambda>":
+            raise EvaldecoError(
+                f"{part.place}: a lambda needs a name to be a metric, since its name is its "
+                'identity across runs. Write metrics={"my_name": lambda ...}.'
+            )
+        if is_async(part.function):
+            raise EvaldecoError(f"{label} is async. A metric is a plain function, called often.")
+        for name, parameter in self.parameters.items():
+            is_required = parameter.kind not in VARIADIC and parameter.default is Parameter.empty
+            if is_required and (name not in OFFERED or parameter.kind == Parameter.POSITIONAL_ONLY):
+                raise EvaldecoError(
+                    f"{label} asks for {name!r}.{suggest(name, OFFERED)}\n"
+                    f"A metric can take, by keyword: {', '.join(OFFERED)}."
+                )
+        check_threshold_and_scale(part.threshold, part.scale, label)
+        if part.scale and isinstance(part.function, FormulaFunction):
+            raise EvaldecoError(f"{label} is already from 0 to 1, and takes no scale.")
+
+
+class _UsersMeasure:
+    def __init__(self, metric: BoundMetric, classes: Classes) -> None:
+        self._part, self._classes = metric.part, classes
+        self._asks = [name for name in OFFERED if name in metric.parameters]
+        self._rows: dict[int, Mapping[str, Any]] = {}
+        self._outputs: dict[bytes | None, Any] = {}
+
+    def row_key(self, row: RowResult) -> int:
+        if row.position not in self._rows:
+            stored = {"inputs": row.input, "expected": row.expected, "metadata": row.metadata}
+            self._rows[row.position] = {
+                name: self._restored(stored[name] or NULL, name)
+                for name in self._asks
+                if name in stored
+            }
+        return row.position
+
+    def output_key(self, stored: bytes) -> bytes | None:
+        return output_json(stored)
+
+    def value(self, counts: Counts) -> float:
+        keys = sorted(counts, key=lambda key: (key[0], key[1] or b""))
+        trials = [key for key in keys for _ in range(counts[key])]
+        lists = {
+            name: [self._output(output) for _, output in trials]
+            if name == "outputs"
+            else [self._rows[position][name] for position, _ in trials]
+            for name in self._asks
+        }
+        try:
+            returned = self._part.function(**lists)
+        except (Exception, SystemExit) as error:
+            failure = failure_from(error)
+            raise MetricError(f"{failure.place or self._part.place}: {failure}") from None
+        return self._scaled(returned)
+
+    def _output(self, key: bytes | None) -> Any:
+        if key not in self._outputs:
+            self._outputs[key] = self._restored(Raw(key or NULL), "output")
+        return self._outputs[key]
+
+    def _scaled(self, returned: Any) -> float:
+        is_text_or_array = isinstance(returned, str) or getattr(returned, "ndim", 0) > 0
+        if is_text_or_array or not hasattr(returned, "__float__") or math.isnan(returned):
+            raise MetricError(f"it returned {reprlib.repr(returned)}, which is not a number.")
+        worst, best = self._part.scale or (0, 1)
+        value = (float(returned) - worst) / (best - worst)
+        if not -ROUNDING_SLACK <= value <= 1 + ROUNDING_SLACK:
+            raise MetricError(
+                f"it returned {float(returned):g}, which is not from {worst:g} to {best:g}. "
+                "For another range, pass scale=(worst, best)."
+            )
+        return min(max(value, 0.0), 1.0)
+
+    def _restored(self, stored: Raw, what: str) -> Any:
+        if isinstance(value := recalled(stored, self._classes, what), Unrestorable):
+            raise MetricError(str(value))
+        return value
