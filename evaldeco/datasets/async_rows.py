@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from evaldeco.datasets.raw_rows import snapshot
-from evaldeco.datasets.records import Wait, awaited
+from evaldeco.datasets.waiting import Wait, awaited
 
 MAX_READ_AHEAD = 512
 

@@ -14,8 +14,8 @@ from evaldeco.datasets.columns import Layout, Wanted
 from evaldeco.datasets.files import open_file
 from evaldeco.datasets.paths import folder_of
 from evaldeco.datasets.raw_rows import RawRows, RowProblem, as_dict, is_pair, snapshot
-from evaldeco.datasets.records import Wait
 from evaldeco.datasets.sources import open_raw_rows
+from evaldeco.datasets.waiting import Wait
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING, Row
 from evaldeco.errors import Place

@@ -8,7 +8,7 @@ from threading import Lock
 from typing import Any
 
 from evaldeco.datasets.raw_rows import snapshot
-from evaldeco.datasets.records import Wait
+from evaldeco.datasets.waiting import Wait
 from evaldeco.dsl.row import MISSING
 
 

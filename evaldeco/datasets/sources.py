@@ -9,8 +9,8 @@ from typing import Any
 from evaldeco.datasets.columns import Wanted
 from evaldeco.datasets.files import open_file, resolve
 from evaldeco.datasets.raw_rows import RawRows, brief, listed
-from evaldeco.datasets.records import Wait
 from evaldeco.datasets.replay import first_use, is_one_shot, replay
+from evaldeco.datasets.waiting import Wait
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.errors import EvaldecoError
 

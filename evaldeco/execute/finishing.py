@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterat
 from functools import cache
 from typing import Any, NoReturn
 
-from evaldeco.datasets.records import awaited
+from evaldeco.datasets.waiting import awaited
 from evaldeco.errors import EvaldecoError
 
 _SDK_STREAM_PART = re.compile(

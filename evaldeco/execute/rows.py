@@ -12,7 +12,7 @@ from evaldeco.collect.plan import Plan
 from evaldeco.collect.row_checks import CheckFingerprints, take_checks
 from evaldeco.datasets import file_of, read_rows
 from evaldeco.datasets.foreign_checks import FOREIGN_KEYS, mention_foreign_checks
-from evaldeco.datasets.records import Wait
+from evaldeco.datasets.waiting import Wait
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError, short_path

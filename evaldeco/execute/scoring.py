@@ -8,7 +8,7 @@ from msgspec import Raw
 
 from evaldeco.collect.bound_scorer import BoundScorer
 from evaldeco.collect.settings import Settings
-from evaldeco.datasets.records import awaited
+from evaldeco.datasets.waiting import awaited
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scope import TrialScope
 from evaldeco.dsl.scorer import ScorerError, Skipped

@@ -6,7 +6,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
-from evaldeco.datasets.records import Wait, awaited
+from evaldeco.datasets.waiting import Wait, awaited
 from evaldeco.execute.backend import Sink
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job

@@ -14,7 +14,7 @@ from evaldeco.analysis.pairing import pair_rows
 from evaldeco.analysis.rechecks import Rechecks, Wanted
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
-from evaldeco.datasets.records import Wait
+from evaldeco.datasets.waiting import Wait
 from evaldeco.execute.rows import LiveRow
 from evaldeco.records.metrics import MetricTests
 from evaldeco.records.rows import RowResult, RowScores

@@ -6,7 +6,7 @@ from contextlib import closing
 from msgspec.structs import replace
 
 from evaldeco.collect.plan import Plan
-from evaldeco.datasets.records import Wait
+from evaldeco.datasets.waiting import Wait
 from evaldeco.execute.backend import Sink
 from evaldeco.execute.rows import LiveRow, rows_of
 from evaldeco.execute.trial import Job

@@ -14,7 +14,7 @@ from evaldeco.analysis.pairing import first_of
 from evaldeco.analysis.rechecks import Wanted
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
-from evaldeco.datasets.records import Wait
+from evaldeco.datasets.waiting import Wait
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job
 from evaldeco.records.rows import RowResult, RowScores, Trial

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import astuple, replace
 
 from evaldeco.collect.plan import Plan
-from evaldeco.datasets.records import Wait
+from evaldeco.datasets.waiting import Wait
 from evaldeco.dsl.row import MISSING
 from evaldeco.execute.backend import Sink
 from evaldeco.execute.rows import LiveRow, rows_of

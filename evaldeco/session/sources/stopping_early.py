@@ -12,7 +12,7 @@ from evaldeco.analysis.grading import decode_scores
 from evaldeco.analysis.sequential import STOP_ALPHA, RegressionMonitor
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
-from evaldeco.datasets.records import Wait
+from evaldeco.datasets.waiting import Wait
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import RowResult, RowScores
