@@ -42,6 +42,7 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev
 	"$(BIN)/python" -m benchmarks
 	"$(BIN)/python" -m benchmarks.web
+	"$(BIN)/python" -m benchmarks.capture
 
 $(VENV)/.installed: setup.cfg
 	$(PYTHON) -m venv $(VENV)

@@ -37,6 +37,7 @@ class Tally:
         self._examples: dict[tuple[str | None, str, str], tuple[int, str, Failure]] = {}
         self._task_spend, self._judge_spend = _SpendTally(), _SpendTally()
         self._models: Models = {}
+        self._made_request: dict[str, bool] = {}
         self._dataset_hash = 0
 
     def add_scorer(self, scorer: ScorerInfo) -> None:
@@ -59,6 +60,8 @@ class Tally:
                     self._add_errors(row, trial, weight)
                 if trial.trace or trial.reused or trial.cache_hits or trial.attempts > 1:
                     self._add_effort(trial, weight)
+                if trial.cached_functions:
+                    self._add_cached_functions(trial.cached_functions)
             scores = scores_json(row)
             group = alike.setdefault((scores, error), [])
             entry = row, scores, group[0][2] if group else grade_row(self._scorers, row)
@@ -91,6 +94,10 @@ class Tally:
             if cause not in self._examples or row.position < self._examples[cause][0]:
                 self._examples[cause] = row.position, row.id, failure
 
+    def _add_cached_functions(self, functions: dict[str, bool]) -> None:
+        for name, made_request in functions.items():
+            self._made_request[name] = made_request or self._made_request.get(name, False)
+
     def _add_effort(self, trial: Trial, weight: int) -> None:
         self._counts["cache_hits"] += weight * trial.cache_hits
         self._counts["retries"] += weight * (trial.attempts - 1)
@@ -121,6 +128,7 @@ class Tally:
             task_spend=self._task_spend.total(),
             judge_spend=self._judge_spend.total(),
             models=self._models,
+            cached_in_vain=sorted(name for name, made in self._made_request.items() if not made),
             cache_hits=counts["cache_hits"],
             retries=counts["retries"],
             reused=counts["reused"],

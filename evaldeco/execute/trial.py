@@ -105,7 +105,7 @@ class TrialRunner:
             )
         if scope.judge_calls:
             yield from _load_prices()
-        if (scope.trace or scope.cache_hits) and not isinstance(trace, Unrestorable):
+        if _has_more_to_record(scope) and not isinstance(trace, Unrestorable):
             record_trace(trial, scope)
         return trial
 
@@ -152,7 +152,7 @@ class TrialRunner:
             trial = Trial(NULL, duration_ms, zeros, job.number, as_failure(error), attempts=attempt)
         if scope.task_calls:
             yield from _load_prices()
-        if scope.trace or scope.cache_hits:
+        if _has_more_to_record(scope):
             record_trace(trial, scope)
         return output, trial
 
@@ -165,6 +165,10 @@ def _forget(trial: Trial, names: Sequence[str]) -> bool:
         trial.scores.pop(name, None)
         (trial.scorer_metadata or {}).pop(name, None)
     return True
+
+
+def _has_more_to_record(scope: TrialScope) -> bool:
+    return bool(scope.trace or scope.cache_hits or scope.cached_functions)
 
 
 def _load_prices() -> Generator[Call, CallResult, None]:

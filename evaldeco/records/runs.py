@@ -73,6 +73,8 @@ class Totals(Struct, frozen=True):
     task_spend: Spend | None = None
     judge_spend: Spend | None = None
     models: Models = {}
+    cached_in_vain: list[str] = []
+    """These bare `@cached` functions ran, and made no model request in any trial."""
     cache_hits: int = 0
     retries: int = 0
     reused: int = 0

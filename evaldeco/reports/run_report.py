@@ -33,6 +33,9 @@ def evals_report(
         yield from _side_by_side(ran)
         yield BLANK
     yield from map(_facts, records)
+    for name in sorted({name for record in ran for name in record.totals.cached_in_vain}):
+        advice = "If its result depends on its arguments alone, write @cached(pure=True)."
+        yield line(Phrase(f"@cached {name} made no model request to replay. {advice}", "warning"))
     for record in ran:
         yield from _errors(record)
 

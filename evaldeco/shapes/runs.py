@@ -69,6 +69,7 @@ class EvalShape(Struct, JsonObject, kw_only=True):
     latency_ms: Latency | None
     usage: UsageShape
     models: Models = {}
+    cached_in_vain: list[str] = []
     cache_hits: int
     retries: int
     reused: int
@@ -108,6 +109,7 @@ def eval_shape(record: EvalRecord) -> EvalShape:
         latency_ms=totals.latency_ms,
         usage=usage_shape(totals),
         models=totals.models,
+        cached_in_vain=totals.cached_in_vain,
         cache_hits=totals.cache_hits,
         retries=totals.retries,
         reused=totals.reused,

@@ -243,3 +243,19 @@ def test_the_options_turn_replay_on_for_everything_and_capture_off(server):
     assert run(task, capture=False)[0].usage.task is None
     with pytest.raises(EvaldecoError, match="cannot go with capture"):
         run(task, capture=False, cache=True)
+
+
+def test_a_cached_function_that_never_makes_a_model_request_is_named_with_advice(server):
+    @cached
+    def local(text):
+        return text.upper()
+
+    @cached
+    def sometimes(text):
+        return ask(server, text) if text == "row-1" else text
+
+    summary, _ = run(lambda text: sometimes(local(text).lower()), ["row-1", "row-2"])
+    assert summary.cached_in_vain == ["local"]
+    report = " ".join(str(run(local)[0]).split())
+    assert "@cached local made no model request" in report
+    assert "@cached(pure=True)" in report
