@@ -45,7 +45,7 @@ def gaps(comparison: "Comparison") -> Iterator[Gap]:
         cause = f"{before.label} is partial ({before.partial}), and this run has more rows"
         yield Gap(cause, "Take a baseline of all rows, or filter this run in the same way")
     for change in comparison.evals:
-        yield from _row_gaps(change, after, comparison.allow_missing)
+        yield from _row_gaps(change, before, after, comparison.allow_missing)
     if not comparison.allow_missing:
         yield from (Gap(f"eval {name} is gone", _IF_MEANT) for name in comparison.gone)
         for change in comparison.evals:
@@ -125,10 +125,22 @@ def _metric_gaps(
         yield Gap(cause, "Allow more with --max-rechecks, and mend any errors among them")
 
 
-def _row_gaps(change: EvalChange, after: Run, allow_missing: bool) -> Iterator[Gap]:
+def _missing_rows(change: EvalChange, before: Run, after: Run) -> int:
+    """Count the baseline's rows that the run lacks, less those that its filter left out."""
+    pairing, selection = change.pairing, after.selection
+    if after.partial in (None, before.partial):
+        return pairing.removed
+    # Under a new filter, a row is missing where another took its place, or a limit was not reached.
+    unfilled = 0
+    if selection.limit and not (selection.where or selection.failed):
+        expected = min(selection.limit, change.before.totals.total_tests)
+        unfilled = max(expected - change.after.totals.total_tests, 0)
+    return min(pairing.removed, pairing.added + unfilled)
+
+
+def _row_gaps(change: EvalChange, before: Run, after: Run, allow_missing: bool) -> Iterator[Gap]:
     pairing, scorers = change.pairing, change.scorers.values()
-    # Under a row filter, a row is missing only where another has taken its place.
-    removed = min(pairing.removed, pairing.added) if after.partial else pairing.removed
+    removed = _missing_rows(change, before, after)
     missing = {
         "removed or unpaired": removed,
         "edited": pairing.edited,
