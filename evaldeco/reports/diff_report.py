@@ -108,12 +108,13 @@ def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Blo
 
 def caveats(comparison: Comparison) -> Iterator[Line]:
     """Yield what the numbers leave out, or what else could explain them."""
-    yield from (
-        line(Phrase(text, "warning")) for text in wording.baseline_weaknesses(comparison.before)
-    )
+    compared = [change.before for change in comparison.evals]
+    for text in wording.baseline_weaknesses(comparison.before, compared):
+        yield line(Phrase(text, "warning"))
+    missing = "removed" if comparison.after.is_whole else "not run"
     for change in comparison.evals:
         pairing = change.pairing
-        unpaired = {"added": pairing.added, "removed": pairing.removed, "edited": pairing.edited}
+        unpaired = {"added": pairing.added, missing: pairing.removed, "edited": pairing.edited}
         notes = []
         if not pairing.pairs and change.delta is not None:
             notes.append("no row in common, so whole means are compared")
@@ -203,11 +204,14 @@ def _row(
     yield line(word, f" {change.name} row {new.row.id}: {moves}")
     shown = new.row if after.has_outputs else old.row
     fallen = [name for name in now if name in was and now[name] < was[name]]
+    outcomes = _outcome(old.trial), _outcome(new.trial)
+    if before.has_outputs and after.has_outputs:
+        outcomes = _told_apart(old.trial, new.trial, length)
     texts = {
         "input": value_text(shown.input) if before.has_outputs or after.has_outputs else None,
         "expected": value_text(shown.expected) if shown.expected else None,
-        "before": _outcome(old.trial) if before.has_outputs else None,
-        "after": _outcome(new.trial) if after.has_outputs else None,
+        "before": outcomes[0] if before.has_outputs else None,
+        "after": outcomes[1] if after.has_outputs else None,
         "why": _reasons(new.trial, fallen) or None,
     }
     for label, text in texts.items():
@@ -220,6 +224,20 @@ def _reasons(trial: Trial, scorers: Sequence[str]) -> str:
     metadata = trial.scorer_metadata or {}
     reasons = {name: reason_in(metadata.get(name)) for name in scorers}
     return "\n".join(f"{name}: {reason}" for name, reason in reasons.items() if reason)
+
+
+def _told_apart(old: Trial, new: Trial, length: int) -> tuple[str, str]:
+    """Return both outcomes in a form whose difference shows, also when cut to this length."""
+    was, now = _outcome(old), _outcome(new)
+    if was.split() == now.split() and old.output != new.output:
+        # JSON shows whitespace, and tells "4" from 4.
+        was, now = bytes(old.output).decode(), bytes(new.output).decode()
+    if was != now and cut_middle(was, length) == cut_middle(now, length):
+        from rapidfuzz.distance import Prefix
+
+        start = Prefix.similarity(was, now) - length // 4
+        return f"… {was[start:]}", f"… {now[start:]}"
+    return was, now
 
 
 def _outcome(trial: Trial) -> str:

@@ -137,8 +137,8 @@ def run_text(run: Run) -> str:
     return f"{name} [partial: {run.partial}]" if run.partial else name
 
 
-def baseline_weaknesses(run: Run) -> list[str]:
-    """What a regression could hide behind."""
+def baseline_weaknesses(run: Run, evals: list[EvalRecord] | None = None) -> list[str]:
+    """Say what a regression could hide behind, in these evals of the run or else in all."""
     weaknesses = []
     if run.is_mixed:
         weaknesses.append(f"{run.label} mixes the outputs of two versions of the app.")
@@ -149,7 +149,7 @@ def baseline_weaknesses(run: Run) -> list[str]:
     return weaknesses + [
         f"{run.label} has {counted(record.totals.errors, 'row')} with an error in {record.name}, "
         "where a regression may not show."
-        for record in run.evals
+        for record in (run.evals if evals is None else evals)
         if record.totals.errors
     ]
 

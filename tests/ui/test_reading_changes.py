@@ -97,6 +97,11 @@ def test_each_kind_of_change_is_marked_in_view(changed, page, place):
     assert "line 40" in before.inner_text()
 
 
+def test_the_terminal_shows_those_changes_too(changed):
+    said = changed.cli("diff", changed.before, changed.after, "--format", "table", exit=1).stdout
+    assert [text for text in ('"Paris\\n"', '"4"', " wrong ", "unsafe") if text not in said] == []
+
+
 def test_a_row_of_several_trials_gives_every_reason_and_the_whole_cost(changed, page):
     page.goto(f"{changed.url}runs/{changed.after}/rows/0?eval=trials&against={changed.before}")
     expect(page.locator(".output .value")).to_have_text("unsafe")
@@ -160,6 +165,7 @@ def test_the_eval_page_counts_the_failing_tab_and_compares_neighbours(changed, p
     page.go_back()
     page.locator(".step line").click(force=True)
     expect(page.locator(".pair")).to_have_count(5)
+    expect(page.locator("#verdict")).not_to_contain_text("error in trials")
 
 
 def test_a_phone_shows_the_verdict_the_input_and_the_search_box(changed, page):

@@ -88,14 +88,16 @@ def test_pages_follow_first_runs_prunes_load_errors_and_the_config(project, page
 def test_a_hung_run_is_stopped_and_a_double_click_counts_once(project, page):
     state = page.locator("#watch-state")
     project.write("slow.eval.py", HUNG)
+    project.cli("run")
     hang = project.write(".hang", "")
     page.goto(serve(project, "dev"))
-    [dev] = project.started
+    dev = project.started[-1]
     expect(page.locator("#verdict")).to_contain_text("2 of 5")
     page.get_by_role("button", name="Pause").dblclick(delay=100)
     page.get_by_role("button", name="Stop").click()
     expect(state).to_have_text("Paused")
     expect(page.locator("#verdict code")).to_contain_text("evaldeco run --resume")
+    expect(page.locator(".caveats")).to_contain_text("3 not run")
     expect(page.locator("#watch-problem")).to_have_count(0)
 
     hang.unlink()
@@ -106,7 +108,7 @@ def test_a_hung_run_is_stopped_and_a_double_click_counts_once(project, page):
     crash.unlink()
     project.cli("run", "--resume", "latest")
     expect(page.locator("#watch-problem")).to_have_count(0)
-    expect(page.locator("#runs tbody tr")).to_have_count(3)
+    expect(page.locator("#runs tbody tr")).to_have_count(4)
 
     project.write("evaldeco.config.json", '{"db_path": "other.db"}')
     page.get_by_role("button", name="Resume").click()
