@@ -1,6 +1,6 @@
 """Sort a classifier's rows by the class that they expect and the class that was predicted."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -19,6 +19,10 @@ class Confusion(NamedTuple):
 
     A crash, and an answer that is none of the classes, predict None.
     """
+
+    def totals(self) -> Counter[str]:
+        """Count the trials of each expected class."""
+        return Counter(wanted for (wanted, _), each in self.positions.items() for _ in each)
 
 
 def confusion_of(rows: Iterable[RowResult]) -> Confusion | None:

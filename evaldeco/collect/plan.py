@@ -104,7 +104,7 @@ def plans_of(
                 f"{label} has {count} scorers named {name!r}. Tell them apart with "
                 "scorer(..., name=...), or by the names in `scores` or `criteria`."
             )
-    metrics = _bound_metrics(settings.metrics, label)
+    metrics = _bound_metrics(settings.metrics, infos, label)
     for values in product(*settings.params.values()):
         params = dict(zip(settings.params, values, strict=True))
         shown = {key: storable(_short_name(value)) for key, value in params.items()}
@@ -128,16 +128,19 @@ def plans_of(
         yield Plan(case, definition, settings, task, scorers, params_hash, fixtures, metrics)
 
 
-def _bound_metrics(metrics: Metrics, label: str) -> "tuple[BoundMetric, ...]":
+def _bound_metrics(
+    metrics: Metrics, scorers: Iterable[ScorerInfo], label: str
+) -> "tuple[BoundMetric, ...]":
     if not metrics:
         return ()
     from evaldeco.collect.bound_metric import BoundMetric
 
     bound = tuple(map(BoundMetric, as_metrics(metrics)))
-    for name, count in Counter(each.info.name for each in bound).items():
+    names = [each.info.name for each in bound] + [each.name for each in scorers]
+    for name, count in Counter(names).items():
         if count > 1:
             raise EvaldecoError(
-                f"{label} has {count} metrics named {name!r}. "
+                f"{label} has {count} metrics or scorers named {name!r}. "
                 "Tell them apart with metric(..., name=...)."
             )
     return bound

@@ -96,7 +96,7 @@ def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Blo
         rows = f": {wording.moves_text(scorer)}" if change.pairing.pairs else ""
         is_corrected = within_noise and scorer.test.p_value <= ALPHA
         why = ", which chance explains among this many tests" if is_corrected else ""
-        evidence = f"{rows} ({wording.p_text(scorer.test.p_value)}{why})"
+        evidence = f"{rows} ({wording.chance_text(scorer)}{why})"
     yield line(
         f"{change.name} / {name}: {score_text(scorer.before)} -> {score_text(scorer.after)}, ",
         Phrase(wording.verdict_text(scorer), wording.verdict_tone(scorer)),

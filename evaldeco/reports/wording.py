@@ -180,6 +180,12 @@ def verdict_text(change: "ScorerChange") -> str:
     return "not scored" if change.delta is None else change.verdict.replace("_", " ")
 
 
+def chance_text(change: "ScorerChange") -> str:
+    """Return the p-value or, where a metric's fall needs none, the reason."""
+    is_confirmed = change.is_metric and change.verdict != change.mean_verdict
+    return "repeated on recheck" if is_confirmed else p_text(change.test.p_value)
+
+
 def sensitivity_text(change: "ScorerChange") -> str:
     if change.is_metric:
         return f"Chance alone moves this metric by about {change.test.stderr or 0:.2g}."
@@ -217,8 +223,10 @@ def _regression_text(comparison: "Comparison") -> str:
     metrics = [n for change in comparison.evals for n, m in change.metrics.items() if m.regressed]
     if scorers and (broken := len(comparison.fallen_rows("confirmed"))):
         return f"{counted(broken, 'row')} confirmed broken"
-    fallen = [*([counted(scorers, "scorer")] if scorers else []), *dict.fromkeys(metrics)]
-    text = f"{', '.join(fallen)} failed the {comparison.gate} gate"
+    fallen = [counted(scorers, "scorer")] if scorers else []
+    if names := list(dict.fromkeys(metrics)):
+        fallen.append(f"{'metric' if len(names) == 1 else 'metrics'} {', '.join(names)}")
+    text = f"{' and '.join(fallen)} failed the {comparison.gate} gate"
     return text if comparison.is_beyond_noise else f"{text}, by a fall that was not rechecked"
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple, TypeVar
 
+from evaldeco.analysis.confusion import Confusion, confusion_of
 from evaldeco.analysis.row_index import (
     BINS,
     SORTS,
@@ -32,6 +33,9 @@ class Filters(NamedTuple):
     value: str
     bin: int | None
     sort: str
+    expected: str
+    predicted: str
+    """With `expected`, this names a cell of the confusion matrix. It is empty for "other"."""
 
     @classmethod
     def of(cls, visit: Visit) -> "Filters":
@@ -46,11 +50,13 @@ class Filters(NamedTuple):
             visit.text("value"),
             bin if bin is not None and bin < BINS else None,
             sort if sort.removeprefix("-") in SORTS else "",
+            visit.text("expected"),
+            visit.text("predicted"),
         )
 
     @property
     def narrowed(self) -> bool:
-        return bool(self.q or self.value or self.bin is not None)
+        return bool(self.q or self.value or self.expected or self.bin is not None)
 
 
 class Selected(NamedTuple):
@@ -88,6 +94,16 @@ class Listing:
 
         return self._remembered(("groups", key), compute)
 
+    def confusion(self, run: Run | None) -> Confusion | None:
+        """Return the confusion matrix of this run or of its baseline, if the eval has metrics."""
+        if not (run and (record := run.eval(self.eval_name)) and record.definition.metrics):
+            return None
+        return self.visit.remembered(
+            ("confusion", self.eval_name),
+            [run],
+            lambda: confusion_of(self.visit.data(run).results(self.eval_name)),
+        )
+
     def _select(self, filters: Filters) -> Selected:
         tabs = self.index.tabs
         for positions in self._narrowings(filters):
@@ -110,6 +126,12 @@ class Listing:
         if filters.value:
             groups = [g for g in self.groups(filters.by) or [] if g.value == filters.value]
             found.append({row.position for group in groups for row in group.rows})
+        if filters.expected:
+            confusion, cell = (
+                self.confusion(self.run),
+                (filters.expected, filters.predicted or None),
+            )
+            found.append(set(confusion.positions.get(cell, ()) if confusion else ()))
         return found
 
     def _remembered(self, what: object, compute: Callable[[], T]) -> T | None:

@@ -7,6 +7,7 @@ from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.ui.cards import row_card
 from evaldeco.ui.groups import GROUPS_LISTED, listed
 from evaldeco.ui.listing import Filters, listing_of, tab_labels
+from evaldeco.ui.matrix import matrix_of
 from evaldeco.ui.visit import Visit
 
 ROWS_LISTED = 50
@@ -32,7 +33,7 @@ def run(visit: Visit, ref: str) -> dict[str, Any]:
 def _most_telling(run: Run, comparison: Comparison | None) -> EvalRecord | None:
     """Return the first eval that regressed, but not in mid-run, when that would jump about."""
     changes = comparison.evals if comparison and run.status == "complete" else []
-    fallen = [c.after for c in changes if any(scorer.regressed for scorer in c.scorers.values())]
+    fallen = [c.after for c in changes if c.has_regression]
     return next(iter(fallen + run.evals), None)
 
 
@@ -52,7 +53,11 @@ def _table(visit: Visit, run: Run, record: EvalRecord, baseline: Run | None) -> 
     keys = (listing.keys() if listing else None) or []
     key = filters.by or next(iter(keys), "")
     groups = (listing.groups(key) if listing and key else None) or []
+    matrix = None
+    if listing and (confusion := listing.confusion(run)):
+        matrix = matrix_of(confusion, listing.confusion(baseline))
     return {
+        "matrix": matrix,
         "filters": filters,
         "tabs": tab_labels(baseline, record.name),
         "counts": selected.counts if selected else {},

@@ -7,7 +7,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from evaldeco import __version__
 from evaldeco.analysis.advice import advice
-from evaldeco.analysis.grading import misses_min_score, passes
+from evaldeco.analysis.grading import failed_metrics, misses_min_score, passes
 from evaldeco.analysis.outcomes import outcome_of
 from evaldeco.reports import wording
 from evaldeco.reports.diff_report import caveats, recheck_lines
@@ -50,6 +50,7 @@ def environment(*, standalone: bool) -> Environment:
         "glyphs": passages.glyphs,
     }
     templates.tests["under_min_score"] = misses_min_score
+    templates.tests["failing_a_metric"] = failed_metrics
     templates.globals |= {
         "standalone": standalone,
         "version": __version__,
@@ -57,6 +58,8 @@ def environment(*, standalone: bool) -> Environment:
         "links": links,
         "wording": wording,
         "caveats": caveats,
+        "failed_metrics": failed_metrics,
+        "measure_named": verdicts.measure_named,
         "recheck_lines": recheck_lines,
         "passes": passes,
         "headline": verdicts.headline,

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from evaldeco.analysis.changes import movement
-from evaldeco.analysis.compare import Comparison, EvalChange
+from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
 from evaldeco.analysis.outcomes import kind_of
 from evaldeco.records.runs import Run
 from evaldeco.reports.wording import gate_text
@@ -48,13 +48,17 @@ def reason(comparison: Comparison) -> str:
 
 
 def gravest(change: EvalChange) -> str:
-    """Name the scorer that speaks for its eval."""
+    """Name the scorer or metric that speaks for its eval."""
 
     def mildness(name: str) -> tuple[bool, bool, int]:
-        scorer, in_doubt = change.scorers[name], scorer_counts(change, name).in_doubt
+        scorer, in_doubt = measure_named(change, name), scorer_counts(change, name).in_doubt
         return not scorer.regressed, not in_doubt, _GRAVITY.index(scorer.verdict)
 
-    return min(change.scorers, key=mildness)
+    return min([*change.scorers, *change.metrics], key=mildness)
+
+
+def measure_named(change: EvalChange, name: str) -> ScorerChange:
+    return change.scorers.get(name) or change.metrics[name]
 
 
 def row_counts(*changes: EvalChange) -> Counter[str]:
@@ -64,7 +68,7 @@ def row_counts(*changes: EvalChange) -> Counter[str]:
 
 def scorer_counts(change: EvalChange, name: str) -> ScorerCounts:
     """Count the rows that moved on one scorer, less any that rechecks set apart."""
-    scorer = change.scorers[name]
+    scorer = measure_named(change, name)
     apart = [
         (row.standing, movement(row.moves[name]) < 0)
         for row in change.rows

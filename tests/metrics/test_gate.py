@@ -46,7 +46,7 @@ def test_a_rare_class_that_breaks_fails_though_accuracy_rose(project):
     assert project.json("run", "--against", "v1.json", "--json")["diff"]["rechecks"]["trials"] == 0
 
     printed = project.cli("run", "--against", "v1.json", env=BROKEN, exit=1).stdout
-    assert "Regression: macro_f1, recall[fraud], caught failed the auto gate." in printed
+    assert "Regression: metrics macro_f1, recall[fraud], caught failed the auto gate." in printed
     project.write("shown.json", project.cli("show", "latest", "--full").stdout)
     # The stored run, its baseline file and its JSON all give the verdict that `run` gave.
     diffs = [

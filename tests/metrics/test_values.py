@@ -128,7 +128,7 @@ def misspelt(output): ...
         (lambda: [lambda outputs: 1], "a lambda needs a name"),
         (lambda: [misspelt], "Did you mean 'outputs'"),
         (lambda: [slow], "is async"),
-        (lambda: [recall, recall()], "2 metrics named 'macro_recall'"),
+        (lambda: [recall, recall()], "2 metrics or scorers named 'macro_recall'"),
         (lambda: [recall("a", threshold=80)], "A threshold is from 0 to 1"),
         (lambda: [recall(["a", "b"])], "takes classes"),
         (lambda: [recall(average="binary")], "macro, weighted, micro"),
