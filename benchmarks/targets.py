@@ -2,6 +2,7 @@
 
 import json
 import math
+import subprocess
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from benchmarks.measuring import Sample, Shell, check
 from benchmarks.programs.workload import DELAY
 from benchmarks.table import Line, speedup
 from benchmarks.tools import (
+    PROGRAMS,
     Bench,
     Workload,
     evaldeco,
@@ -48,7 +50,20 @@ def run_async_large(bench: Bench) -> Iterator[Line]:
 
 
 def run_sync(bench: Bench) -> Iterator[Line]:
-    yield _throughput(bench, Workload(bench.scaled(10_000), "sync"), 4)
+    yield _throughput(bench, Workload(bench.scaled(10_000), "sync"), 8)
+
+
+def run_sdk(bench: Bench) -> Iterator[Line]:
+    command = [own_python(), "-B", PROGRAMS / "instant_model.py"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            work = Workload(bench.scaled(2000), "sdk", model_url=server.stdout.readline().strip())
+            times = bench.race(bench.everyone(work))
+        finally:
+            server.kill()
+    title = f"`run`, {work.rows:,} rows through `AsyncOpenAI`, with tokens recorded"
+    yield speedup(title, times, _fastest_peer(times), 1)
+    yield speedup(title, times, "bare loop", 1 / 1.1)
 
 
 def memory(bench: Bench) -> Iterator[Line]:
@@ -215,6 +230,7 @@ CASES = [
     run_async,
     run_async_large,
     run_sync,
+    run_sdk,
     memory,
     latency,
     run_tiny,

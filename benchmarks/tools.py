@@ -26,10 +26,12 @@ class Workload:
     task: str = "async"
     concurrency: int = 16
     wrong_every: int = 4
+    model_url: str = ""
 
     @property
     def variables(self) -> dict[str, str]:
-        return {"WORKLOAD": f"{self.rows} {self.task} {self.concurrency} {self.wrong_every}"}
+        workload = f"{self.rows} {self.task} {self.concurrency} {self.wrong_every}"
+        return {"WORKLOAD": workload, "MODEL_URL": self.model_url}
 
     def check(self, tool: str, scores: dict[str, Any]) -> None:
         """`scores` holds a count and a mean for each scorer."""
@@ -92,6 +94,9 @@ def run_evaldeco(shell: Shell, work: Workload, *flags: str) -> Sample:
     with closing(sqlite3.connect(shell.folder / ".evaldeco" / "runs.db")) as database:
         [(stored,)] = database.execute("SELECT count(*) FROM eval_results")
     check("evaldeco's database", stored, work.rows)
+    if work.model_url:
+        [shown] = json.loads(shell.output)["evals"]
+        check("evaldeco's tokens", shown["usage"]["task"]["output_tokens"], 20 * work.rows)
     return sample
 
 

@@ -5,9 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from inspect import iscoroutinefunction
 
 import aiosqlite
-from workload import CONCURRENCY, exact, pairs, report, same_length, task
+from workload import CONCURRENCY, exact, make_task, pairs, report, same_length
 
 BATCH_ROWS = 1000
+task = make_task()
 
 
 async def main():

@@ -1,9 +1,13 @@
 """The workload for `ezvals run`. Scoring in the eval's body spares it a thread for each scorer."""
 
+from contextvars import ContextVar
 from inspect import iscoroutinefunction
 
 from ezvals import EvalContext, eval
-from workload import exact, pairs, same_length, task
+from workload import exact, make_task, pairs, same_length
+
+tokens = ContextVar("tokens", default=None)
+task = make_task(lambda *counts: tokens.set({"tokens": counts}))
 
 
 def store(ctx, output):
@@ -11,7 +15,7 @@ def store(ctx, output):
         {"key": each.__name__, "value": each(output, ctx.reference)}
         for each in (exact, same_length)
     ]
-    ctx.store(output=output, scores=scores)
+    ctx.store(output=output, scores=scores, metadata=tokens.get())
 
 
 cases = [{"input": text, "reference": expected} for text, expected in pairs()]

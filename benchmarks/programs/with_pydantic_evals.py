@@ -3,9 +3,17 @@
 import asyncio
 
 from anyio.to_thread import current_default_thread_limiter
-from pydantic_evals import Case, Dataset
+from pydantic_evals import Case, Dataset, increment_eval_metric
 from pydantic_evals.evaluators import Evaluator
-from workload import CONCURRENCY, exact, pairs, report, same_length, task
+from workload import CONCURRENCY, exact, make_task, pairs, report, same_length
+
+
+def record_tokens(input_tokens, output_tokens):
+    increment_eval_metric("input_tokens", input_tokens)
+    increment_eval_metric("output_tokens", output_tokens)
+
+
+task = make_task(record_tokens)
 
 
 class Both(Evaluator):

@@ -41,13 +41,31 @@ def answer_after_computing(input):
     return answer(input)
 
 
-task = {
+def asking_the_sdk(record_tokens):
+    """Return a task that asks MODEL_URL through OpenAI's SDK, and passes on the usage."""
+    from openai import AsyncOpenAI
+
+    chat = AsyncOpenAI(base_url=os.environ["MODEL_URL"], api_key="unused").chat.completions
+
+    async def ask(input):
+        reply = await chat.create(model="gpt-4o", messages=[{"role": "user", "content": input}])
+        record_tokens(reply.usage.prompt_tokens, reply.usage.completion_tokens)
+        return reply.choices[0].message.content
+
+    return ask
+
+
+TASKS = {
     "async": answer_async,
     "sync": answer,
     "waiting": answer_after_waiting,
     "blocking": answer_after_blocking,
     "computing": answer_after_computing,
-}[_task]
+}
+
+
+def make_task(record_tokens=lambda input_tokens, output_tokens: None):
+    return asking_the_sdk(record_tokens) if _task == "sdk" else TASKS[_task]
 
 
 def exact(output, expected):
