@@ -29,9 +29,10 @@ def watching_variables(on_read: Callable[[str], None]) -> Iterator[None]:
     plain: Any = type(os.environ)
     last_listing = threading.local()
 
+    # `super()` would raise on a thread that is inside a method when the watching ends.
     class Watched(plain):  # type: ignore[misc]
         def __iter__(self) -> Iterator[str]:
-            names = list(super().__iter__())
+            names = list(plain.__iter__(self))
             last_listing.names = {name: name for name in names}
             for name in _declared_settings(names, sys._getframe(1)):
                 on_read(name)
@@ -42,7 +43,7 @@ def watching_variables(on_read: Callable[[str], None]) -> Iterator[None]:
             is_copying = getattr(last_listing, "names", {}).get(name) is name
             if not is_copying and _is_asked_by_user(name, sys._getframe(1)):
                 on_read(name)
-            return super().__getitem__(name)
+            return plain.__getitem__(self, name)
 
     environ = os.environ
     environ.__class__ = Watched
