@@ -91,6 +91,7 @@ def main(repeats: int) -> None:
         compare("`OpenAI`, one short message", ask, 200, 200, repeats)
         compare("`AsyncOpenAI`, one short message", ask_async, 200, 200, repeats)
         compare("`OpenAI`, 8 messages and 5 tools", ask_as_an_agent, 100, 100, repeats)
+    ours.send("stop")
 
 
 if __name__ == "__main__":

@@ -10,9 +10,12 @@ import pytest
 import urllib3
 
 from evaldeco import evaluate, log, record_usage
+from evaldeco.config import Project as Config
 from evaldeco.dsl.trace import Message, ToolCall
 from evaldeco.records.model_calls import calls_in
 from evaldeco.scorers import tool_calls
+from evaldeco.ui.app import create_app
+from evaldeco.ui.settings import Settings
 from tests.model_server import TOOL_RESULT, ModelServer
 
 ORDER = {"order": "row-1"}
@@ -366,6 +369,8 @@ def test_diff_names_the_models_and_settings_that_changed(project, server):
     table = " ".join(project.cli("diff", "v1", "latest", "--format", "table").stdout.split())
     assert "model: gpt-4o -> gpt-4o-mini; temperature: 0.0 -> 0.5; cost a trial -9" in table
     assert "p95 latency" in table
+    browser = create_app(Settings(Config(project.root, project.db, (), "auto", {}))).test_client()
+    assert "model: gpt-4o -&gt; gpt-4o-mini" in browser.get("/compare?from=v1&to=latest").text
 
 
 def test_tool_calls_reads_captured_calls_and_refuses_to_guess(server, http):
@@ -428,3 +433,18 @@ def test_resume_stops_when_new_trials_call_another_model(project, server):
     assert (list(restored["evals"][0]["models"]), restored["note"]) == (["small"], "v1")
     forced = run("large", "--resume", first, "--force")
     assert (forced["origin"]["mixed"], project.json("show")["note"]) == (True, None)
+
+
+def test_an_app_without_an_http_client_loads_nothing_to_watch_one(project):
+    project.write(
+        "plain.eval.py",
+        """
+        import sys
+        from evaldeco import eval_case
+        from evaldeco.scorers import exact_match
+
+        names = ["evaldeco.tracing.exchanges", "genai_prices", "httpx2", "urllib3"]
+        eval_case(sys.modules.__contains__, data=[(n, False) for n in names], scorers=exact_match)
+        """,
+    )
+    assert project.json("run", "--json")["score"] == 1
