@@ -28,7 +28,6 @@ from evaldeco.provenance.fingerprint import fingerprint, snapshot
 from evaldeco.provenance.opened_files import own_work
 from evaldeco.records.identity import canonical
 from evaldeco.records.values import is_plain
-from evaldeco.tracing.calls import counter_of, current_node, sightings_in
 from evaldeco.tracing.sightings import Sighting, SpanNode
 
 
@@ -68,6 +67,8 @@ class CallCache:
         self, function: Callable[..., Any], args: Any, kwargs: Any, scope: TrialScope
     ) -> Iterator[CacheEntry]:
         """Look up a call of a pure function. On a miss, keep the value that the caller enters."""
+        from evaldeco.tracing.calls import current_node, sightings_in
+
         entry = CacheEntry()
         with own_work():
             call = self._identify(function, args, kwargs)
@@ -153,6 +154,7 @@ def _replay(
     caller_span: SpanNode | None,
 ) -> None:
     """Add to the trial what the call recorded when it ran, inside the span that is open now."""
+    from evaldeco.tracing.calls import counter_of, current_node
 
     @cache
     def moved(node: SpanNode | None) -> SpanNode | None:
