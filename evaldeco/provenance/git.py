@@ -1,17 +1,29 @@
 """Ask git about the project. Without git or a repository, every answer is empty."""
 
+import getpass
 import os
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+from evaldeco.records.labels import LABELS_FILE
 from evaldeco.records.runs import GitState
 from evaldeco.records.values import encodable
+
+_ALL_BUT_LABELS = [":/", *(f":(top,exclude,glob)**/{n}" for n in (LABELS_FILE, ".gitattributes"))]
+"""Saving a label writes these files, and changes nothing in the app."""
 
 
 def git_state(folder: Path) -> GitState | None:
     """Return the commit and branch. The state is dirty if a tracked file has been changed."""
     lines = _git(
-        folder, "status", "--porcelain=v2", "--branch", "--untracked-files=no"
+        folder,
+        "status",
+        "--porcelain=v2",
+        "--branch",
+        "--untracked-files=no",
+        "--",
+        *_ALL_BUT_LABELS,
     ).splitlines()
     headers = dict(line[2:].split(" ", 1) for line in lines if line.startswith("# "))
     if not headers:
@@ -43,6 +55,14 @@ def fetch_advice(folder: Path, revision: str) -> str:
             "`fetch-depth: 0`."
         )
     return ""
+
+
+def user_name(folder: Path) -> str:
+    """Return the name under which this user commits, or else their login."""
+    name = _git(folder, "config", "user.name").strip()
+    with suppress(KeyError, OSError):  # A container's user may have no login.
+        name = name or getpass.getuser()
+    return encodable(name)
 
 
 def ignored_paths(folder: Path) -> set[str]:

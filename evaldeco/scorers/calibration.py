@@ -1,7 +1,7 @@
 """`agreement` measures how far a judge's verdicts match labels that you trust."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from evaldeco.errors import EvaldecoError, caller
@@ -45,8 +45,22 @@ def agreement(labels: Iterable[Any], verdicts: Iterable[Any]) -> Agreement:
     if "" in truth:
         raise EvaldecoError(f"{caller()}: row {truth.index('') + 1} has no label.")
     confusion = Counter(zip(truth, judged, strict=True))
-    same = sum(count for (label, verdict), count in confusion.items() if label == verdict)
-    given = Counter(judged)
-    by_chance = sum(count * given[label] for label, count in Counter(truth).items())
-    kappa = (same * rows - by_chance) / (rows**2 - by_chance) if by_chance < rows**2 else None
-    return Agreement(rows, same / rows, kappa, dict(sorted(confusion.items())))
+    observed = _matches(confusion) / rows
+    return Agreement(rows, observed, cohens_kappa(confusion), dict(sorted(confusion.items())))
+
+
+def cohens_kappa(confusion: Mapping[tuple[str, str], int]) -> float | None:
+    """Return kappa from the count of each (label, verdict), or None if chance gives all matches."""
+    labels, verdicts = Counter[str](), Counter[str]()
+    for (label, verdict), count in confusion.items():
+        labels[label] += count
+        verdicts[verdict] += count
+    rows = labels.total()
+    by_chance = sum(count * verdicts[label] for label, count in labels.items())
+    if by_chance == rows**2:
+        return None
+    return (_matches(confusion) * rows - by_chance) / (rows**2 - by_chance)
+
+
+def _matches(confusion: Mapping[tuple[str, str], int]) -> int:
+    return sum(count for (label, verdict), count in confusion.items() if label == verdict)

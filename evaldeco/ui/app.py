@@ -18,8 +18,9 @@ from evaldeco.shapes.rows import row_shape
 from evaldeco.store import browsing
 from evaldeco.store.database import StoreError
 from evaldeco.store.history import open_history
+from evaldeco.store.labels import LabelFile
 from evaldeco.store.refs import UnknownRef
-from evaldeco.ui import compare_page, links, overview_pages, row_page, run_page
+from evaldeco.ui import compare_page, links, overview_pages, review_page, row_page, run_page
 from evaldeco.ui.guards import guard
 from evaldeco.ui.memo import Memo
 from evaldeco.ui.settings import Settings
@@ -47,6 +48,9 @@ def create_app(settings: Settings, host: str = "127.0.0.1", token: str | None = 
     site = _Site(settings)
     for name, (rule, build) in _PAGES.items():
         app.add_url_rule(rule, name, partial(site.page, name, build))
+    for rule in ("/review/<path:ref>", f"{_ROW}/label"):
+        app.add_url_rule(rule, view_func=site.review)
+        app.add_url_rule(rule, view_func=site.save_label, methods=["POST"])
     app.add_url_rule(f"{_ROW}.json", view_func=site.row_json)
     app.add_url_rule(f"{_RUN}/note", view_func=site.set_note, methods=["POST"])
     app.add_url_rule(
@@ -91,6 +95,17 @@ class _Site:
         shape = msgspec.json.encode(row_shape(record.definition.scorers, row, rechecks))
         return msgspec.json.format(shape), {"Content-Type": "application/json"}
 
+    def review(self, ref: str, position: int | None = None) -> ResponseReturnValue:
+        """Render the one page that follows no news, since its output must stay until labelled."""
+        with self._visit() as visit:
+            visit.patient = True
+            context = review_page.review(visit, ref, position)
+            return self._render("review", revision=None, latest=visit.history.latest(), **context)
+
+    def save_label(self, ref: str, position: int | None = None) -> ResponseReturnValue:
+        with self._visit() as visit:
+            return redirect(str(review_page.save(visit, request.form, ref, position)), 303)
+
     def set_note(self, ref: str) -> ResponseReturnValue:
         with self._visit() as visit:
             run_id = visit.run(ref).run_id
@@ -129,7 +144,7 @@ class _Site:
 
     def _revision(self, visit: Visit) -> str:
         history, watch = visit.history, self._watcher and self._watcher.state
-        state = history.path, visit.gate, browsing.revision(history), watch
+        state = history.path, visit.gate, browsing.revision(history), visit.labels.revision(), watch
         return blake2b(repr(state).encode(), digest_size=8).hexdigest()
 
     @contextmanager
@@ -137,7 +152,10 @@ class _Site:
         here = links.Address(quote(request.path), request.args.to_dict())
         project = self._settings.current()
         with open_history(project.database) as history:
-            visit = Visit(history, self._memo, project.gate, here, patient=bool(request.htmx))
+            labels = LabelFile(project.root)
+            visit = Visit(
+                history, labels, self._memo, project.gate, here, patient=bool(request.htmx)
+            )
             with links.keeping_baseline(visit.chosen_baseline):
                 yield visit
 

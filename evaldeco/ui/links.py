@@ -54,6 +54,16 @@ def row(run_id: str, position: int, query: Mapping[str, object]) -> Address:
     return to(f"{run(run_id).path}/rows/{position}", query)
 
 
+def review(run_id: str, eval_name: str, row: int | None = None) -> Address:
+    """Link to the review of a drawn row. By default it is the first that needs a label."""
+    return to(f"/review/{quote(run_id, safe='')}", {"eval": eval_name, "row": row})
+
+
+def label(row: Address) -> Address:
+    """Link to the review of the row that has this page."""
+    return Address(f"{row.path}/label", row.query)
+
+
 def evaluation(name: str, **query: object) -> Address:
     # Not in the path, where a browser would rewrite a name with slashes or dots.
     return to("/eval", {"name": name, **query})

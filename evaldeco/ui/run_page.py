@@ -6,6 +6,7 @@ from evaldeco.analysis.compare import Comparison
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.ui.cards import row_card
 from evaldeco.ui.groups import GROUPS_LISTED, listed
+from evaldeco.ui.label_cards import agreement_card
 from evaldeco.ui.listing import Filters, listing_of, tab_labels
 from evaldeco.ui.matrix import matrix_of
 from evaldeco.ui.visit import Visit
@@ -26,6 +27,7 @@ def run(visit: Visit, ref: str) -> dict[str, Any]:
         "comparison": comparison,
         "changes": comparison.by_eval if comparison else {},
         "record": record,
+        "agreement": agreement_card(visit, run, record) if record else None,
         **(_table(visit, run, record, baseline) if record else {}),
     }
 

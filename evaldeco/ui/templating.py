@@ -9,7 +9,7 @@ from evaldeco import __version__
 from evaldeco.analysis.advice import advice
 from evaldeco.analysis.grading import failed_metrics, misses_min_score, passes
 from evaldeco.analysis.outcomes import outcome_of
-from evaldeco.reports import wording
+from evaldeco.reports import agreement_report, wording
 from evaldeco.reports.diff_report import caveats, recheck_lines
 from evaldeco.reports.document import visible
 from evaldeco.resources import shipped_folder
@@ -17,7 +17,7 @@ from evaldeco.store.browsing import RunName
 from evaldeco.ui import links, listing, passages, traces, values, verdicts
 
 WEB = shipped_folder("web")
-STYLESHEETS = ("base.css", "layout.css", "controls.css", "values.css", "charts.css")
+STYLESHEETS = ("base.css", "layout.css", "controls.css", "values.css", "charts.css", "labels.css")
 
 
 def environment(*, standalone: bool) -> Environment:
@@ -57,6 +57,7 @@ def environment(*, standalone: bool) -> Environment:
         "stylesheets": STYLESHEETS,
         "links": links,
         "wording": wording,
+        "agreement_wording": agreement_report,
         "caveats": caveats,
         "failed_metrics": failed_metrics,
         "measure_named": verdicts.measure_named,

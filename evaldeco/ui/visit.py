@@ -14,6 +14,7 @@ from evaldeco.records.source import RunData, RunInMemory
 from evaldeco.store import browsing
 from evaldeco.store.baselines import default_baseline
 from evaldeco.store.history import History
+from evaldeco.store.labels import LabelFile
 from evaldeco.store.refs import resolve_stored
 from evaldeco.ui.links import NO_BASELINE, Address
 from evaldeco.ui.memo import Memo
@@ -50,6 +51,7 @@ class Page:
 @dataclass
 class Visit:
     history: History
+    labels: LabelFile
     memo: Memo
     gate: Gate
     here: Address

@@ -7,6 +7,8 @@ import stat
 import zlib
 from typing import NamedTuple
 
+from evaldeco.records.labels import LABELS_FILE
+
 _LITTER = re.compile(
     r"""  ^\# | ^~\$ | ^4913$ | ~$ | ___jb_\w+$ | ^sed\w{6}$ | \.tmp(\.[\w.]+)?$   # editors
         | \.(sw[a-p]|swx|crswap|kate-swp|bak|orig)$
@@ -30,7 +32,9 @@ class Version(NamedTuple):
 
 
 def is_litter(path: str) -> bool:
-    return bool(_LITTER.search(path.rpartition(os.sep)[2]))
+    """Say whether a tool writes this file on the side, as evaldeco does the labels file."""
+    name = path.rpartition(os.sep)[2]
+    return name == LABELS_FILE or bool(_LITTER.search(name))
 
 
 def stamp_of(path: str) -> Stamp | None:

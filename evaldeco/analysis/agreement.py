@@ -1,0 +1,138 @@
+"""Set each of an eval's scorers against the labels that reviewers gave its outputs."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from evaldeco.analysis.correction import corrected_pass_rate, labelled_pass_rate
+from evaldeco.analysis.grading import decode_scores, passes, scores_by
+from evaldeco.analysis.rates import PairCounts, Rate, matching_rate, rate
+from evaldeco.analysis.sampling import Sample, drawing_order, drawn_trial, random_sample
+from evaldeco.records.labels import EvalLabels, Label, Verdict, label_of
+from evaldeco.records.rows import RowResult, RowScores, Trial, reason_in
+from evaldeco.records.runs import EvalRecord, ScorerInfo
+from evaldeco.records.source import RunData
+from evaldeco.scorers.calibration import cohens_kappa
+
+MIN_SAMPLE = 20
+"""A run with more rows than this needs this many random labels for a corrected pass rate."""
+
+
+class LabelledOutput(NamedTuple):
+    row: RowResult
+    trial: Trial
+    label: Label
+
+    def reason(self, scorer: str) -> str:
+        return reason_in((self.trial.scorer_metadata or {}).get(scorer))
+
+
+@dataclass(frozen=True)
+class ScorerAgreement:
+    pairs: PairCounts
+    """This has every labelled output that the scorer scored, drawn or hand-picked."""
+    disagreements: list[LabelledOutput]
+    judged_pass_rate: Rate | None
+    """This is over all the run's outputs that the scorer scored."""
+    labelled_pass_rate: Rate | None
+    """This and the corrected rate come from the random sample, once it is large enough."""
+    corrected_pass_rate: Rate | None
+
+    @property
+    def compared(self) -> int:
+        return sum(self.pairs.values())
+
+    @property
+    def true_positive_rate(self) -> Rate | None:
+        return matching_rate(self.pairs, "pass")
+
+    @property
+    def true_negative_rate(self) -> Rate | None:
+        return matching_rate(self.pairs, "fail")
+
+    @property
+    def kappa(self) -> float | None:
+        return cohens_kappa(self.pairs)
+
+
+@dataclass(frozen=True)
+class EvalAgreement:
+    name: str
+    outputs: list[LabelledOutput]
+    outdated: int
+    """This counts the rows that have labels, but only for outputs that this run did not give."""
+    sample: Sample
+    scorers: dict[str, ScorerAgreement]
+
+    @property
+    def waiting(self) -> int:
+        """Count the labels that were drawn at random, but lie beyond a gap in the sample."""
+        return sum(output.label.random for output in self.outputs) - self.sample.labelled
+
+
+def eval_agreement(data: RunData, record: EvalRecord, labels: EvalLabels) -> EvalAgreement:
+    name, rows = record.name, data.row_scores(record.name)
+    labelled_rows = [data.result(name, row.position) for row in rows if row.id in labels]
+    outputs = [output for row in labelled_rows for output in _labelled_outputs(name, row, labels)]
+    sample = random_sample(data, name, drawing_order(data, name), labels)
+    scorers = {
+        scorer.name: _scorer_agreement(scorer, rows, outputs, sample)
+        for scorer in record.definition.scorers
+    }
+    outdated = len(labelled_rows) - len({output.row.id for output in outputs})
+    return EvalAgreement(name, outputs, outdated, sample, scorers)
+
+
+def verdict_of(scorer: ScorerInfo, trial: Trial) -> Verdict | None:
+    """Return the scorer's verdict, or None where it skipped the output or had an error."""
+    if (score := trial.scores.get(scorer.name)) is None:
+        return None
+    return "pass" if passes(score, scorer) else "fail"
+
+
+def judged_pass_rate(scorer: ScorerInfo, rows: Sequence[RowScores]) -> Rate | None:
+    """Return the share of outputs that the scorer passed. Trials of a row count as one draw."""
+    passed = scored = scored_rows = 0
+    for text, count in Counter(row.scores for row in rows).items():
+        if scores := scores_by(scorer.name, decode_scores(text)):
+            passed += count * sum(passes(score, scorer) for score in scores)
+            scored += count * len(scores)
+            scored_rows += count
+    return rate(passed / scored * scored_rows, scored_rows) if scored else None
+
+
+def _labelled_outputs(name: str, row: RowResult, labels: EvalLabels) -> Iterator[LabelledOutput]:
+    """Yield each labelled output once, however many of the row's trials gave it."""
+    seen = set()
+    for trial in [drawn_trial(name, row), *row.trials]:
+        if (label := label_of(labels, row, trial)) and label.output not in seen:
+            seen.add(label.output)
+            yield LabelledOutput(row, trial, label)
+
+
+def _scorer_agreement(
+    scorer: ScorerInfo, rows: Sequence[RowScores], outputs: list[LabelledOutput], sample: Sample
+) -> ScorerAgreement:
+    def pairs(labelled: Iterable[tuple[Label | None, Trial]]) -> PairCounts:
+        """Count the pairs. Only a crash comes without a label."""
+        return Counter(
+            (label.verdict if label else "fail", verdict)
+            for label, trial in labelled
+            if (verdict := verdict_of(scorer, trial))
+        )
+
+    is_enough = sample.labelled >= (MIN_SAMPLE if sample.next else 1)
+    sampled = pairs((draw.label, draw.trial) for draw in sample.draws) if is_enough else {}
+    judged = judged_pass_rate(scorer, rows)
+    return ScorerAgreement(
+        pairs=pairs((output.label, output.trial) for output in outputs),
+        disagreements=[
+            output
+            for output in outputs
+            if verdict_of(scorer, output.trial) not in (None, output.label.verdict)
+        ],
+        judged_pass_rate=judged,
+        labelled_pass_rate=labelled_pass_rate(sampled),
+        corrected_pass_rate=corrected_pass_rate(sampled, judged) if judged else None,
+    )

@@ -1,0 +1,27 @@
+"""Shares of labelled outputs, each with its interval."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from evaldeco.analysis.intervals import interval
+
+PairCounts = Mapping[tuple[str, str], int]
+"""This counts the outputs of each (label, verdict)."""
+
+
+class Rate(NamedTuple):
+    value: float
+    interval: tuple[float, float]
+    """This is the 95% interval."""
+
+
+def rate(hits: float, total: int) -> Rate | None:
+    """Return a share with its Wilson interval, or None for a share of nothing."""
+    bounds = interval(hits / total, None, total, binary=True) if total else None
+    return Rate(hits / total, bounds) if bounds else None
+
+
+def matching_rate(pairs: PairCounts, label: str) -> Rate | None:
+    """Return the share of the outputs with this label that got the same verdict."""
+    labelled = sum(count for (given, _), count in pairs.items() if given == label)
+    return rate(pairs.get((label, label), 0), labelled)
