@@ -44,6 +44,7 @@ class BoundScorer:
         self.asks = tuple(asks)
         default = parameters["expected"].default if "expected" in parameters else None
         self.absent_expected = None if default is Parameter.empty else default
+        self.is_unscaled = part.scale is None
         scale: tuple[float, float] = part.scale or (0, 1)
         self._worst, self._best = float(scale[0]), float(scale[1])
 

@@ -24,6 +24,7 @@ from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.values import dump
 from evaldeco.user_code import is_users_file
 
+_NUMBERS = frozenset({bool, int, float})
 _FINAL = (Skipped, AssertionError, ScorerError)
 """These are a scorer's answer, so calling it again would only give it a second chance."""
 
@@ -40,6 +41,7 @@ def run_scorers(
 ) -> Generator[Call, CallResult, None]:
     """Yield the call of each scorer, with retries, and put its scores or its error in the trial."""
     timeout = settings.timeout
+    value: Any
     error: BaseException | Failure | None
     for scorer in scorers:
         attempt = 0
@@ -50,8 +52,9 @@ def run_scorers(
             except Unrestorable as unrestorable:
                 value, error = None, unrestorable
                 break
-            for name in scorer.fixtures:
-                keywords[name] = fixtures[name]
+            if fixtures:
+                for name in scorer.fixtures:
+                    keywords[name] = fixtures[name]
             value, error, _ = yield Call(scorer.function, (), keywords, scorer.is_async, timeout)
             if type(value) not in IMMUTABLE and finisher_for(value.__class__) is awaited:
                 value, error, _ = yield Call(awaited, (value,), {}, True, timeout)
@@ -63,6 +66,8 @@ def run_scorers(
             _record_raised(trial, scorer, error)
         elif scorer.gives_several:
             _record_several(trial, scorer, value)
+        elif type(value) in _NUMBERS and scorer.is_unscaled and 0 <= value <= 1:
+            trial.scores[scorer.name] = value + 0.0  # Most scores need no more reading than this.
         else:
             _record_score(trial, scorer, scorer.name, value)
 
