@@ -6,17 +6,19 @@ import sys
 
 PRELOADED = [
     __name__,
-    *(f"evaldeco.cli.{name}" for name in ("run", "diff", "export")),
+    *(f"evaldeco.cli.{name}" for name in ("run", "diff", "export", "rescore")),
+    "evaldeco.scorers",
     *("evaldeco.reports.diff_report", "evaldeco.ui.standalone", "rich.console", "rich.table"),
 ]
 
 
-def cli(project, *arguments):
+def cli(project, *arguments, **env):
     """Return the exit code, and all that the command printed."""
     context = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
     context.set_forkserver_preload(PRELOADED)
     log = project.root / ".output"
-    process = context.Process(target=_main, args=(project.root, project.env, log, arguments))
+    env = project.env | env
+    process = context.Process(target=_main, args=(project.root, env, log, arguments))
     process.start()
     process.join()
     return process.exitcode, log.read_text(encoding="utf-8")

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.ui.conftest import serve
+from tests.ui.forked_cli import cli
 
 PAIR_OF_EVALS = """
     import os
@@ -32,7 +33,7 @@ def run(site, request):
     file = site.write(f"{name}.eval.py", PAIR_OF_EVALS.format(name=name)).name
 
     def run(*arguments, **env):
-        said = site.cli("run", file, *arguments, env=env, exit=None).stdout
+        _, said = cli(site, "run", file, *arguments, **env)
         return re.search(r"[Rr]un (?:\S+ \()?([0-9a-f]{12})", said)[1], said
 
     return run
@@ -45,7 +46,7 @@ def expect_verdict(page, title, baseline=None):
 
 def expect_everywhere(site, page, said, title, baseline):
     assert re.findall(r" vs (\S+)", said) == [baseline] * bool(baseline)
-    site.cli("export", "--format", "html", "-o", "report.html")
+    assert cli(site, "export", "--format", "html", "-o", "report.html") == (0, "")
     report = (site.root / "report.html").as_uri()
     for address in (site.url, f"{site.url}runs/latest", f"{site.url}compare", report):
         page.goto(address)
