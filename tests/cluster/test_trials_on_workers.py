@@ -205,6 +205,25 @@ def test_resume_refuses_a_file_or_a_variable_that_a_worker_read(project, cluster
     assert "prompt.txt, which task" in project.cli(*resume, exit=2).stderr
 
 
+def test_metrics_are_taken_and_rechecked_on_workers(project, cluster):
+    source = """
+    from evaldeco import eval_case
+    from evaldeco.metrics import recall
+
+    def flagged(outputs):
+        return outputs.count(True) / len(outputs)
+
+    rows, metrics = [(n, n < 2) for n in range(8)], [recall(True), flagged]
+    eval_case(lambda n: n < {}, name="t", data=rows, scorers=dict(any=lambda: 1), metrics=metrics)
+    """
+    project.write("classes.eval.py", source.format(2))
+    project.cli("run", "--note", "v1")
+    project.write("classes.eval.py", source.format(1))
+    run = project.json("run", "--dask", cluster.address, "--against", "v1", "--json", exit=1)
+    assert [each["value"] for each in run["evals"][0]["metrics"].values()] == [0.5, 0.125]
+    assert [each["regressed"] for each in run["diff"]["evals"][0]["metrics"].values()] == [True] * 2
+
+
 def test_a_second_run_on_the_cluster_runs_the_edited_code_and_can_stop_early(project, cluster):
     project.write("app.py", "SHIFT = 0")
     project.write(

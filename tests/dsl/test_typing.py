@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any, assert_type
 
 from evaldeco import EvalSummary, Score, Trace, aevaluate, cached, dataset, define_config
-from evaldeco import compare, eval_case, evaluate, load_run, scorer
+from evaldeco import compare, eval_case, evaluate, load_run, metric, scorer
+from evaldeco.metrics import macro_f1, recall
 from evaldeco.scorers import exact_match, judge, numeric, regex
 
 config = define_config(trials=2, db_path=Path("runs.db"), gate="noise")
@@ -66,6 +67,13 @@ def plain(text: str, times: int = 1) -> str:
 @numeric(tolerance=0.1)
 async def stacked(text: str, tone: str) -> int:
     return len(await model(text + tone, heat=1))
+
+@metric(threshold=0.5)
+def flagged(outputs: list[str]) -> float:
+    return outputs.count("fraud") / len(outputs)
+
+assert_type(flagged(["fraud"]), float)
+eval_case(plain, name="classes", metrics=[macro_f1, recall("fraud", threshold=1), flagged])
 
 class Bot:
     def answer(self, text: str) -> list[str]:
