@@ -36,12 +36,17 @@ class RowChange(Struct, frozen=True, gc=False):
     standing: Standing | None = None
     """None unless the run was rechecked against this baseline."""
     rechecks: Sequence[TrialScores] = ()
+    base_rechecks: Sequence[TrialScores] = ()
+    """These are the baseline's own fresh trials, where it is a git revision."""
 
     @property
     def evidence(self) -> Pair:
-        """Return the scorer's scores in the baseline, and in the run with its rechecks."""
+        """Return the scorer's scores in the baseline and in the run, each with its rechecks."""
         before, after = self.moves[self.scorer]
-        return before, (*after, *scores_by(self.scorer, self.rechecks))
+        return (
+            (*before, *scores_by(self.scorer, self.base_rechecks)),
+            (*after, *scores_by(self.scorer, self.rechecks)),
+        )
 
 
 @dataclass(frozen=True)

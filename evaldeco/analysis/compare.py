@@ -95,7 +95,8 @@ class Comparison:
     @property
     def recheck_trials(self) -> list[Trial]:
         by_row = (self.rechecks or {}).values()
-        return [trial for rows in by_row for trials in rows.values() for trial in trials]
+        own = [trial for rows in by_row for trials in rows.values() for trial in trials]
+        return own + [trial.base for trial in own if trial.base]
 
     def fallen_rows(self, standing: Standing) -> list[tuple[EvalChange, RowChange]]:
         return [(c, row) for c in self.evals for row in c.broken_rows if row.standing == standing]
@@ -166,7 +167,7 @@ def compare_runs(
 def rechecked(comparison: Comparison, rechecks: Mapping[str, Rechecks]) -> Comparison:
     """Return the verdict of the `auto` gate on a comparison, given the rechecks made so far."""
     changes = _judged(comparison.evals, "auto")
-    changes, wanted = weigh_rechecks(changes, rechecks)
+    changes, wanted = weigh_rechecks(changes, rechecks, comparison.after.rechecks_both_sides)
     return replace(comparison, evals=changes, rechecks=rechecks, wanted=wanted)
 
 
@@ -195,11 +196,12 @@ def metric_rounds(
 
 
 def _within_cap(wanted: Sequence[Wanted], so_far: Comparison, cap: int | None) -> list[Wanted]:
+    run = so_far.after
     if cap is None:
-        cap = default_cap(
-            sum(e.totals.total_tests * e.definition.trials for e in so_far.after.evals)
-        )
-    return next_trials(wanted, len(so_far.recheck_trials), cap)
+        trials = sum(each.totals.total_tests * each.definition.trials for each in run.evals)
+        cap = default_cap(trials, run.rechecks_both_sides)
+    sides = 2 if run.rechecks_both_sides else 1
+    return next_trials(wanted, len(so_far.recheck_trials) // sides, cap // sides)
 
 
 def _with_metrics(change: EvalChange, before: RunScores, after: RunScores) -> EvalChange:

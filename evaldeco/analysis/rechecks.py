@@ -11,6 +11,7 @@ from msgspec import structs
 
 from evaldeco.analysis.changes import EvalChange, RowChange, Standing, movement, spread_of
 from evaldeco.analysis.grading import ROUNDING, decode_scores, scores_by
+from evaldeco.analysis.pair_evidence import MOST_PAIRS, PairedFall
 from evaldeco.analysis.row_evidence import CHECKPOINTS, MOST_TRIALS, Fall, deviation
 from evaldeco.records.rows import Trial, TrialScores
 
@@ -28,6 +29,9 @@ FEW_ROWS = 10
 """Rows that the verdict does not wait for are rechecked only if they are so few."""
 MOST_LOST = 5
 """A row is given up on once so many of its rechecks have failed to give a score."""
+
+PAIRS_A_TRIAL = 3
+"""Every fall needs a pair before it can be dismissed, and a noisy app's rows may all fall."""
 
 Rechecks = Mapping[int, Sequence[Trial]]
 """One eval's further trials, by the position of their row."""
@@ -53,6 +57,8 @@ class _Move:
     fell: bool
     evidence: Fall
     lost: int
+    pairs: PairedFall | None = None
+    """Where both sides are rechecked, this is the evidence that counts."""
     standing: Standing = "flaky"
     rests_on_steadiness: bool = False
     """It is larger than any noise that the app has shown, which is all that speaks for it."""
@@ -67,14 +73,18 @@ class _Move:
     def scorer_key(self) -> tuple[str, str]:
         return self.change.after.name, self.scorer
 
+    @property
+    def depth(self) -> float:
+        return (self.pairs or self.evidence).depth
+
     def p_value(self, *, at_best: bool = False) -> float:
         """A row's share of the false alarms is split among its scorers."""
-        p_value = self.evidence.best_p_value if at_best else self.evidence.p_value
+        p_value = self.evidence.best_p_value if at_best else (self.pairs or self.evidence).p_value
         return p_value * len(self.change.scorers)
 
 
 def weigh_rechecks(
-    changes: Sequence[EvalChange], rechecks: Mapping[str, Rechecks]
+    changes: Sequence[EvalChange], rechecks: Mapping[str, Rechecks], both_sides: bool = False
 ) -> tuple[list[EvalChange], list[Wanted]]:
     """Return the changes with each row's standing, and the trials to run next, worst row first.
 
@@ -85,19 +95,23 @@ def weigh_rechecks(
         typical = {name: _typical_deviation(change, name) for name in change.scorers}
         for row in change.rows:
             trials = rechecks.get(change.after.name, {}).get(row.after.position, ())
-            moves += _moves_of(change, row, trials, typical)
+            own = _moves_of(change, row, () if both_sides else trials, typical)
+            moves += [_with_pairs(move, trials) for move in own] if both_sides else own
             if trials:
                 noise = max(noise, _noise_in(row, trials))
-    suspects = [move for move in moves if not move.evidence.is_explained]
-    _set_standings(suspects, noise, sum(change.varying_rows for change in changes))
+    suspects = [move for move in moves if not (move.pairs or move.evidence).is_explained]
+    if both_sides:
+        _set_paired_standings(suspects, moves)
+    else:
+        _set_standings(suspects, noise, sum(change.varying_rows for change in changes))
     weights = _Weights(suspects)
     weighed = [_weighed(change, moves, weights, rechecks) for change in changes]
     return weighed, _next_round(suspects, weighed, weights)
 
 
-def default_cap(trials: int) -> int:
+def default_cap(trials: int, both_sides: bool = False) -> int:
     """Return the most rechecks that a run of so many trials makes, unless it is told."""
-    return max(trials, 100)
+    return max(trials, 100) * (2 * PAIRS_A_TRIAL if both_sides else 1)
 
 
 def next_trials(wanted: Sequence[Wanted], made: int, cap: int) -> list[Wanted]:
@@ -135,6 +149,27 @@ def _moves_of(
     return moves
 
 
+def _counted_pairs(
+    row: RowChange, trials: Sequence[Trial]
+) -> list[tuple[TrialScores, TrialScores]]:
+    """Return the base's and the run's scores of each recheck in which both count."""
+    return [
+        (trial.base.scores, trial.scores)
+        for trial in trials
+        if trial.base
+        and (row.before.has_error or not trial.base.error)
+        and (row.after.has_error or not trial.error)
+    ]
+
+
+def _with_pairs(move: _Move, trials: Sequence[Trial]) -> _Move:
+    scores = (scores_by(move.scorer, pair) for pair in _counted_pairs(move.row, trials))
+    whole = [each for each in scores if len(each) == 2]
+    pairs = tuple((old, new) if move.fell else (1 - old, 1 - new) for old, new in whole)
+    evidence = PairedFall(move.evidence.before, move.evidence.after, pairs)
+    return replace(move, pairs=evidence, lost=len(trials) - len(pairs))
+
+
 def _noise_in(row: RowChange, trials: Sequence[Trial]) -> float:
     """Errors are not noise: one 503 must not put every other row in doubt."""
     own = [] if row.after.has_error else decode_scores(row.after.scores)
@@ -161,6 +196,20 @@ def _set_standings(suspects: Sequence[_Move], noise: float, varying_rows: int) -
                 move.within_reach = has_trials_left and move.p_value(at_best=True) <= reach
                 held: Standing = "unexplained" if move.within_reach else "in_doubt"
                 move.standing = "flaky" if evidence.usual_trials else held
+
+
+def _set_paired_standings(suspects: Sequence[_Move], moves: Sequence[_Move]) -> None:
+    """Split the false alarms only among the rows that moved, since the pairs did not pick those."""
+    for fell in (True, False):
+        rows = len({move.row_key for move in moves if move.fell == fell})
+        alike = [move for move in suspects if move.fell == fell]
+        confirming, _ = _p_limits(alike, rows)
+        for move in alike:
+            assert move.pairs
+            if move.p_value() <= confirming:
+                move.standing = "confirmed"
+            elif len(move.pairs.pairs) < MOST_PAIRS:
+                move.standing = "unexplained"
 
 
 def _p_limits(moves: Sequence[_Move], varying_rows: int) -> tuple[float, float]:
@@ -194,7 +243,7 @@ class _Weights:
         """Return the confirmed falls, less the rises that have one of these standings."""
         rose = [move for standing in rises for move in self.moves(scorer, False, standing)]
         fell = self.moves(scorer, True, "confirmed")
-        return sum(m.evidence.depth for m in fell) - sum(m.evidence.depth for m in rose)
+        return sum(m.depth for m in fell) - sum(m.depth for m in rose)
 
 
 def _weighed(
@@ -216,16 +265,18 @@ def _weighed(
     # A row speaks through its gravest fall or, where nothing fell, its surest rise.
     own = (move for move in moves if move.change is change and move.fell == bool(move.row.fall))
     gravest: dict[int, _Move] = {}
-    for move in sorted(own, key=lambda move: (_GRAVITY[move.standing], -move.evidence.depth)):
+    for move in sorted(own, key=lambda move: (_GRAVITY[move.standing], -move.depth)):
         gravest.setdefault(move.row.after.position, move)
     rows = [
         structs.replace(
             move.row,
             standing=move.standing,
             scorer=move.scorer,
-            rechecks=_counted_scores(move.row, rechecks.get(name, {}).get(position, ())),
+            rechecks=_counted_scores(move.row, trials),
+            base_rechecks=[old for old, _ in _counted_pairs(move.row, trials)],
         )
         for position, move in gravest.items()
+        for trials in [rechecks.get(name, {}).get(position, ())]
     ]
     rows.sort(key=lambda row: (0, _GRAVITY[row.standing or "flaky"]) if row.fall else (1, row.rise))
     return replace(change, scorers=scorers, rows=rows)
@@ -252,10 +303,12 @@ def _next_round(
     if len({move.row_key for move in unnamed}) <= FEW_ROWS:
         needed += unnamed
     trials: dict[tuple[str, int], int] = {}
-    for move in sorted(needed, key=lambda move: -move.evidence.depth):
+    for move in sorted(needed, key=lambda move: -move.depth):
         done = len(move.evidence.after)
         if move.lost < MOST_LOST:
-            more = next((size - done for size in CHECKPOINTS if size > done), 1)
+            more = (
+                1 if move.pairs else next((size - done for size in CHECKPOINTS if size > done), 1)
+            )
             trials[move.row_key] = max(more, trials.get(move.row_key, 0))
     return [Wanted(*key, count) for key, count in trials.items()]
 

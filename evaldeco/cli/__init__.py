@@ -21,6 +21,7 @@ COMMANDS = [
     "ui",
     "show",
     "diff",
+    "bisect",
     "list",
     "note",
     "rescore",
@@ -56,7 +57,8 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="A REF is latest, prev-version, a note, a run id or its start, or an exported file.",
+    epilog="A REF is latest, prev-version, a note, a run id or its start, an exported file, "
+    "or a git revision.",
 )
 @click.version_option(__version__, prog_name="evaldeco")
 def evaldeco() -> None:

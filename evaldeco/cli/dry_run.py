@@ -2,13 +2,14 @@
 
 import asyncio
 import sys
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from evaldeco.analysis.rechecks import default_cap
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.records.failures import load_error_from
+from evaldeco.records.json_object import OMITTED
 from evaldeco.records.runs import LoadError
 from evaldeco.reports.document import BLANK, Phrase, Table, line
 from evaldeco.reports.run_report import load_error_blocks
@@ -17,16 +18,27 @@ from evaldeco.session.requests import RunRequest
 from evaldeco.session.sources.base import waiting_on
 from evaldeco.shapes.commands import DryRunShape, PlannedEvalShape
 
+if TYPE_CHECKING:
+    from evaldeco.revisions.baseline import Base
 
-def dry_run(request: RunRequest, output: OutputOptions) -> NoReturn:
+
+def dry_run(request: RunRequest, output: OutputOptions, base: "Base | None" = None) -> NoReturn:
     evals, errors = run_on_kept_loop(_count(request))
     calls = sum(each.calls for each in evals)
     cap = None
-    if request.against and request.gate == "auto":
-        cap = default_cap(calls) if request.max_rechecks is None else request.max_rechecks
+    if (request.against or base) and request.gate == "auto":
+        cap = request.max_rechecks
+        if cap is None:
+            cap = default_cap(calls, both_sides=bool(base and base.can_be_called))
     if output.wants_json:
         output.stdout.json(
-            DryRunShape(calls=calls, max_rechecks=cap, evals=evals, load_errors=errors)
+            DryRunShape(
+                calls=calls,
+                base_calls=base.calls if base else OMITTED,
+                max_rechecks=cap,
+                evals=evals,
+                load_errors=errors,
+            )
         )
     else:
         rows = [
@@ -42,6 +54,8 @@ def dry_run(request: RunRequest, output: OutputOptions) -> NoReturn:
             ["Eval", "Rows", "Trials", "Calls", "Scorers", ""], rows, frozenset({1, 2, 3})
         )
         more = "" if cap is None else f", and at most {cap:,} more to recheck the rows that move"
+        if base and base.calls:
+            more = f", {base.calls:,} to run {base.name} first{more}"
         total = line(
             f"A run would make {counted(calls, 'task call')}{more}. Nothing was called or stored."
         )

@@ -1,5 +1,6 @@
 """Options and types that several commands share."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,13 @@ class _Ref(_Text):
         if not str(value).strip():
             self.fail("it is empty, and should name a run.", param, ctx)
         return super().convert(value, param, ctx)
+
+
+def where_pairs(options: Sequence[str]) -> tuple[tuple[str, str], ...]:
+    """Return the key and the value of each `--where`."""
+    if malformed := [each for each in options if "=" not in each]:
+        raise click.UsageError(f"--where takes KEY=VALUE, not {malformed[0]!r}.")
+    return tuple(each.partition("=")[::2] for each in options)
 
 
 TEXT, REF = _Text(), _Ref()

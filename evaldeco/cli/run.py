@@ -2,7 +2,9 @@
 
 import os
 import sys
-from contextlib import ExitStack
+from collections.abc import Callable
+from contextlib import ExitStack, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,16 +12,22 @@ import click
 from msgspec.structs import replace
 
 from evaldeco.cli import parameters
-from evaldeco.cli.output import Stdout
+from evaldeco.cli.output import Stdout, print_stderr
 from evaldeco.cli.parameters import REF, TEXT
 from evaldeco.cli.run_outcome import OutputOptions
-from evaldeco.cli.running import flag_options, run_and_report
+from evaldeco.cli.running import (
+    ending_at_once_when_stopped,
+    flag_options,
+    run_and_report,
+    run_aside,
+)
 from evaldeco.config import Project, find_project
 from evaldeco.records.runs import Selection
-from evaldeco.session.requests import gated, resume_request, run_request
+from evaldeco.records.source import RunData
+from evaldeco.session.requests import RunRequest, gated, resume_request, run_request
 from evaldeco.store.baselines import has_usable_version
 from evaldeco.store.history import checked_note, open_history
-from evaldeco.store.refs import resolve_for_next_run
+from evaldeco.store.refs import resolve_for_next_run, revision_named
 
 _NEEDS = {
     "gate": "against",
@@ -90,6 +98,7 @@ def command(**flags: Any) -> None:
     Example:
       evaldeco run --note baseline
       evaldeco run 'qa|summary' --against baseline
+      evaldeco run --against main
     """
     check_together(flags)
     if flags["watch"]:
@@ -97,9 +106,16 @@ def command(**flags: Any) -> None:
 
         arguments = [each for each in sys.argv[sys.argv.index("run") + 1 :] if each != "--watch"]
         watch_in_terminal(arguments, flags["db"])
+    folder, environment = Path.cwd(), dict(os.environ)  # The user's code may change both.
     stdout, project, note = Stdout(), find_project(flags["db"]), checked_note(flags["note"])
     selection, use_cache = _selection(project, flags), not flags["no_cache"]
-    with open_history(project.database) as history, ExitStack() as cleanup:
+    against = flags["against"]
+    with (
+        ending_at_once_when_stopped() if against else nullcontext(),
+        open_history(project.database) as history,
+        ExitStack() as cleanup,
+    ):
+        commit = revision_named(history, against) if against else None
         if flags["resume"]:
             request = resume_request(
                 project, history, flags["resume"], selection, flags["force"], use_cache, note
@@ -111,26 +127,37 @@ def command(**flags: Any) -> None:
             note = None  # Or each save would move the baseline.
         gate = flags["gate"] or project.gate
         request = replace(request, note=note or request.note, gate=gate, watched_since=since)
-        if flags["against"]:
-            seed = (flags["seed"] or 0) if flags["stop_early"] else None
-            request = gated(
-                request,
-                resolve_for_next_run(history, flags["against"]),
-                early_stop_seed=seed,
-                max_rechecks=flags["max_rechecks"],
-                allow_missing=flags["allow_missing"],
-            )
+        gating, base = _gating(flags), None
+        if commit:
+            from evaldeco.revisions.baseline import open_base
+            from evaldeco.revisions.runs import Caller, Revisions
+
+            caller = Caller(print_stderr, run_aside, folder, environment)
+            revisions = Revisions(project.root, history, request, caller)
+            request = replace(revisions.request, max_rechecks=flags["max_rechecks"])
+            base = open_base(revisions, against, commit, cleanup, flags["stop_early"])
+        elif against:
+            request = gating(request, resolve_for_next_run(history, against))
         output = OutputOptions(stdout, flags["as_json"], flags["db"])
         if flags["dry_run"]:
             from evaldeco.cli.dry_run import dry_run
 
-            dry_run(request, output)
+            dry_run(request, output, base)
         if flags["workers"] or flags["dask"]:
             from evaldeco.cluster import dask_backend
 
             cluster = dask_backend(project, request, flags["workers"], flags["dask"])
             request = replace(request, backend=cleanup.enter_context(cluster))
-        run_and_report(request, output, cleanup)
+        run_and_report(base.gate(request, gating) if base else request, output, cleanup)
+
+
+def _gating(flags: dict[str, Any]) -> Callable[[RunRequest, RunData], RunRequest]:
+    return partial(
+        gated,
+        early_stop_seed=(flags["seed"] or 0) if flags["stop_early"] else None,
+        max_rechecks=flags["max_rechecks"],
+        allow_missing=flags["allow_missing"],
+    )
 
 
 def check_together(flags: dict[str, Any]) -> None:
@@ -156,13 +183,11 @@ def _selection(project: Project, flags: dict[str, Any]) -> Selection:
         path = Path(target).resolve()
         return str(path.relative_to(project.root) if path.is_relative_to(project.root) else path)
 
-    if malformed := [each for each in flags["where"] if "=" not in each]:
-        raise click.UsageError(f"--where takes KEY=VALUE, not {malformed[0]!r}.")
     return Selection(
         patterns=tuple(target for target in flags["targets"] if not is_path(target)),
         paths=tuple(from_root(target) for target in flags["targets"] if is_path(target)),
         tags=flags["tag"],
-        where=tuple(tuple(each.split("=", 1)) for each in flags["where"]),
+        where=parameters.where_pairs(flags["where"]),
         limit=flags["limit"],
         failed=flags["failed"],
         options=flag_options(

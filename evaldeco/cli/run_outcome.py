@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from evaldeco.cli.exits import Exit, exit_for
 from evaldeco.cli.output import Stdout, print_stderr
@@ -55,6 +55,8 @@ def report(session: Session, run: Run, output: OutputOptions) -> Exit:
                 f"Nothing ran: no row matches {run.partial}. A key of --where is that of a row's "
                 "metadata or input, or `id` or `expected`."
             )
+        if request.against and run.against != request.against.run.run_id:  # It was run afresh.
+            request = replace(request, against=default_baseline(history, run))
         data, baseline, comparison = history.data(run), request.against, None
         if not baseline and not output.wants_json:
             baseline = default_baseline(history, run)

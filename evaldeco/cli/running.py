@@ -5,7 +5,8 @@ import os
 import signal
 import sys
 import threading
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from typing import Any, NoReturn
 
 from evaldeco.cli.exits import Exit
@@ -17,6 +18,7 @@ from evaldeco.errors import EvaldecoError
 from evaldeco.execute.local import abandoned_calls
 from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.records.rows import Failure
+from evaldeco.records.runs import Run
 from evaldeco.reports.progress import Reading, showing_progress
 from evaldeco.session.exit_guard import settle_exit
 from evaldeco.session.requests import RunRequest
@@ -82,6 +84,39 @@ def run_and_report(
         except EvaldecoError as error:
             sys.exit(end(error))
         sys.exit(end())
+
+
+def run_aside(session: Session) -> Run:
+    """Run a session that is only a step of the command, showing its progress and no report."""
+
+    def interrupt() -> None:
+        if session.interrupted:
+            raise KeyboardInterrupt  # The first did not get through: a call blocks the loop.
+        session.interrupt()
+
+    session.on_blocked = lambda timeout: session.interrupt()
+    with (
+        handling(interrupt, signal.SIGINT, signal.SIGTERM),
+        showing_progress(lambda: _reading(session), sys.stderr),
+    ):
+        run = run_on_kept_loop(session.run_to_end())
+    if session.interrupted:
+        raise KeyboardInterrupt
+    return run
+
+
+@contextmanager
+def ending_at_once_when_stopped() -> Iterator[None]:
+    """Let Ctrl-C or SIGTERM unwind the block, and then exit without waiting for any thread."""
+
+    def stop() -> None:
+        raise KeyboardInterrupt
+
+    try:
+        with handling(stop, signal.SIGTERM):
+            yield
+    except KeyboardInterrupt:
+        os._exit(Exit.INTERRUPTED)
 
 
 def _reading(session: Session) -> Reading | None:

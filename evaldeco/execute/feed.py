@@ -33,6 +33,10 @@ class Feed:
             target=run, args=(self._read, notify), name="evaldeco_feed", daemon=True
         ).start()
 
+    def read_all(self) -> list[Job]:
+        """Return every job at once, in place of `start`. Use it only where none can block."""
+        return list(self._source)
+
     def take(self) -> Job | None:
         """Return the next job, or None if none is ready. Safe to call from any thread."""
         try:

@@ -73,6 +73,8 @@ class Trial(Struct, omit_defaults=True, gc=False):
     """For each bare `@cached` function that ran, whether it made a model request."""
     replayed: bool = False
     """The task took something from the cache, so its duration is not the app's."""
+    base: "Trial | None" = None
+    """A recheck against a git revision has that revision's fresh trial of the row here."""
 
 
 class RowResult(Struct, omit_defaults=True, gc=False):

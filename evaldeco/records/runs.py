@@ -148,6 +148,10 @@ class Run(Struct, frozen=True):
     """How many rows the run set out to do, if it lasted a while and they could be counted."""
     rechecked: dict[str, str] = {}
     """By eval, a digest of the moves from the baseline that the rechecks looked into."""
+    rechecks_both_sides: bool = False
+    """Each recheck called the baseline's app too, and has that trial as its `base`."""
+    is_auxiliary: bool = False
+    """It was made only to compare with a git revision, so it is never `latest` or a default."""
     selection: Selection = field(default_factory=Selection)
     task_files: dict[str, dict[str, str]] = {}
     """By eval, the hash of each file of the project that the task read."""

@@ -90,6 +90,10 @@ def resume_request(
     note: str | None,
 ) -> RunRequest:
     run = _ended(history, ref)
+    if run.is_auxiliary:
+        raise EvaldecoError(
+            f"Run {run.label} is of a git revision, so today's app cannot resume it."
+        )
     selection = replace(run.selection, options=run.selection.options | flags.options)
     request = run_request(project, history, selection, use_cache)
     source = Resumed(request.source, history, run)

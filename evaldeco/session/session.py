@@ -3,14 +3,14 @@
 import asyncio
 import os
 import threading
-from collections.abc import AsyncGenerator, Callable, Generator
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from contextlib import aclosing, closing, suppress
 
 from msgspec.structs import replace
 
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
-from evaldeco.execute.backend import Executor, Sink
+from evaldeco.execute.backend import Backend, Executor, Sink
 from evaldeco.execute.feed import Feed
 from evaldeco.execute.trial import Job
 from evaldeco.records.failures import load_error_from
@@ -123,6 +123,8 @@ class Session:
                     break
                 await self._execute_eval(plan)
         if not self.interrupted:
+            await self._until_interrupted(self._source.before_rechecks(self._flushed_run))
+        if not self.interrupted:
             for plan, jobs in self._source.rechecks(self._flushed_run):
                 await self._recheck(plan, jobs)
                 if self.interrupted:
@@ -138,7 +140,8 @@ class Session:
         if rate_limit := plan.settings.rate_limit:  # Each round is paced apart from the last.
             await asyncio.sleep(60 / rate_limit)
         sink = _RecheckSink(self._recorder, self._ledgers[plan.name], self.on_blocked)
-        await self._drain(plan, Feed(job for job in jobs), sink, cache=None)
+        backend = self._source.recheck_backend(self.request.backend)
+        await self._drain(backend, plan, Feed(job for job in jobs), sink, cache=None)
         self._ledgers[plan.name].keep_rechecks(jobs)
 
     async def _execute_eval(self, plan: Plan) -> None:
@@ -152,7 +155,7 @@ class Session:
         feed = Feed(jobs())
         cache = CallCache(self.request.cache) if self.request.cache else None
         with recording_reads(self.request.collected, plan.name, self._recorder.change):
-            await self._drain(plan, feed, sink, cache)
+            await self._drain(self.request.backend, plan, feed, sink, cache)
         if plan.metrics and not (self.interrupted or feed.error):
             await asyncio.to_thread(self._take_metrics, plan)
         if feed.error and not self.interrupted:
@@ -160,12 +163,18 @@ class Session:
             error = load_error_from(feed.error, plan.case.place, plan.name)
             self._recorder.change(lambda run: replace(run, load_errors=[*run.load_errors, error]))
 
-    async def _drain(self, plan: Plan, feed: Feed, sink: Sink, cache: CallCache | None) -> None:
+    async def _drain(
+        self, backend: Backend, plan: Plan, feed: Feed, sink: Sink, cache: CallCache | None
+    ) -> None:
         """Run the feed's jobs on the back end, until they end or the run is interrupted."""
         self.plan, self._feed = plan, feed
         self.request.collected.enter(plan)
-        self._executor = self.request.backend(plan, feed, sink, cache)
-        self._running = asyncio.create_task(self._executor.run())
+        self._executor = backend(plan, feed, sink, cache)
+        await self._until_interrupted(self._executor.run())
+        self._executor = None
+
+    async def _until_interrupted(self, work: Coroutine[None, None, None]) -> None:
+        self._running = asyncio.create_task(work)
         try:
             if self.interrupted:
                 self._running.cancel()
@@ -173,7 +182,6 @@ class Session:
         except asyncio.CancelledError:
             if not self.interrupted:
                 raise
-        self._executor = None
 
     def _take_metrics(self, plan: Plan) -> None:
         self.flush()

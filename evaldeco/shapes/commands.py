@@ -26,6 +26,8 @@ class PlannedEvalShape(Struct, JsonObject, kw_only=True):
 class DryRunShape(Struct, JsonObject, kw_only=True):
     dry_run: bool = True
     calls: int
+    base_calls: int = OMITTED
+    """This is what running the git revision of `--against` would add."""
     max_rechecks: int | None
     evals: list[PlannedEvalShape]
     load_errors: list[LoadError]

@@ -45,6 +45,7 @@ class TrialShape(Struct, JsonObject, kw_only=True, gc=False):
     usage: UsageShape = OMITTED
     cache_hits: int = OMITTED
     reused: bool = OMITTED
+    base: "TrialShape" = OMITTED
 
 
 def trial_shape(scorers: Sequence[ScorerInfo], trial: Trial) -> TrialShape:
@@ -55,6 +56,8 @@ def trial_shape(scorers: Sequence[ScorerInfo], trial: Trial) -> TrialShape:
         scores=_scores(scorers, trial),
     )
     _add_details(shape, trial)
+    if trial.base:
+        shape.base = trial_shape(scorers, trial.base)
     return shape
 
 

@@ -127,6 +127,7 @@ def eval_shape(record: EvalRecord) -> EvalShape:
 
 class FullEvalShape(EvalShape, kw_only=True):
     rechecked: str = OMITTED
+    rechecks_both_sides: bool = OMITTED
     metric_state: str = OMITTED
     """This is a `MetricState` as JSON. It lets the file stand for the run."""
     results: list[RowShape]
@@ -140,6 +141,7 @@ def full_eval_shape(run: Run, record: EvalRecord, rows: Iterator[RowShape]) -> F
     return FullEvalShape(
         **asdict(eval_shape(record)),
         rechecked=rechecked,
+        rechecks_both_sides=run.rechecks_both_sides or OMITTED,
         metric_state=json.encode(state).decode() if state.infos else OMITTED,
         results=streamed(rows),
     )

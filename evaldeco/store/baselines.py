@@ -6,7 +6,7 @@ from pathlib import Path
 from evaldeco.analysis.baselines import Candidate, best_first, can_be_baseline, is_usable
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
-from evaldeco.store.history import History
+from evaldeco.store.history import NOT_AUXILIARY, History
 
 
 def default_baseline(history: History, run: Run) -> RunData | None:
@@ -43,6 +43,7 @@ def _candidates(history: History, run: Run) -> list[Candidate]:
     found = history.connection.execute(
         "SELECT run_id, note IS NOT NULL, started_at, count(*) FROM evals JOIN runs USING (run_id)"
         " WHERE name IN (SELECT name FROM evals WHERE run_id = :run)"
+        f" AND (note IS NOT NULL OR {NOT_AUXILIARY})"
         " AND seq < (SELECT seq FROM runs WHERE run_id = :run) GROUP BY seq ORDER BY seq",
         {"run": run.run_id},
     )

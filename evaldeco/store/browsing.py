@@ -9,7 +9,7 @@ import msgspec
 from evaldeco.analysis.row_index import RowFacts
 from evaldeco.records.rows import RowResult
 from evaldeco.records.runs import GitState, Origin
-from evaldeco.store.history import RESULT_COLUMNS, History, StoredRun, result_from
+from evaldeco.store.history import NOT_AUXILIARY, RESULT_COLUMNS, History, StoredRun, result_from
 from evaldeco.store.searching import SEARCHED_COLUMNS, Search
 
 
@@ -87,7 +87,8 @@ def newest_run_of_each_eval(history: History) -> list[tuple[str, str]]:
     """Return each eval's name with the id of its newest run. The newest runs come first."""
     return history.connection.execute(
         "SELECT name, run_id FROM evals JOIN runs USING (run_id)"
-        " WHERE eval_id IN (SELECT max(eval_id) FROM evals GROUP BY name)"
+        " WHERE eval_id IN (SELECT max(eval_id) FROM evals WHERE run_id NOT IN"
+        f" (SELECT run_id FROM runs WHERE NOT ({NOT_AUXILIARY})) GROUP BY name)"
         " ORDER BY seq DESC, eval_id"
     ).fetchall()
 
@@ -97,7 +98,7 @@ def recent_scores(history: History, eval_name: str, limit: int) -> list[float]:
     found = history.connection.execute(
         "SELECT evals.score FROM evals JOIN runs USING (run_id) WHERE name = ?"
         " AND status = 'complete' AND partial IS NULL AND evals.score IS NOT NULL"
-        " ORDER BY eval_id DESC LIMIT ?",
+        f" AND {NOT_AUXILIARY} ORDER BY eval_id DESC LIMIT ?",
         [eval_name, limit],
     )
     return [score for (score,) in found][::-1]

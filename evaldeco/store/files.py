@@ -193,6 +193,7 @@ def _from_shown(shown: RunShape[FullEvalShape]) -> RunInMemory:
         git=shown.git,
         rechecked={each.name: each.rechecked for each in shown.evals if each.rechecked},
         metric_tests={name: each.tests for name, each in metrics.items() if each.tests},
+        rechecks_both_sides=any(each.rechecks_both_sides for each in shown.evals),
         selection=shown.selection,
         load_errors=shown.load_errors,
     )
@@ -238,6 +239,7 @@ def _shown_trials(shown: Sequence[TrialShape], first_number: int) -> list[Trial]
                 error=Failure("", trial.error) if trial.error and not errors else None,
                 scorer_errors=errors or None,
                 scorer_metadata={name: each.metadata for name, each in scores.items()},
+                base=_shown_trials([trial.base], number)[0] if trial.base else None,
             )
         )
     return trials

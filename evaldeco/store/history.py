@@ -21,6 +21,7 @@ from evaldeco.store.liveness import is_alive, lock_path
 from evaldeco.store.media import read_content, release_contents
 
 RESERVED_NOTES = ("latest", "prev-version")
+NOT_AUXILIARY = "json_extract(details, '$.is_auxiliary') IS NOT 1"
 RESULT_COLUMNS = "position, row_id, digest, input, expected, metadata, trials"
 
 _decode_trials = msgspec.json.Decoder(list[Trial]).decode
@@ -46,6 +47,16 @@ class History:
         self.path = path
         self.connection = connection
 
+    def close(self) -> None:
+        self.connection.close()
+
+    def catch_up(self) -> None:
+        """Start to read the database, if it did not exist when this history was opened."""
+        [(_, _, file), *_] = self.connection.execute("PRAGMA database_list")
+        if not file:
+            self.close()
+            self.connection = connect_for_reading(self.path)
+
     def runs(self, limit: int, *, versions: bool = False, offset: int = 0) -> list[Run]:
         """Newest first."""
         return self._find("note IS NOT NULL" if versions else "TRUE", [], limit, offset)
@@ -60,7 +71,16 @@ class History:
         return self._first("note = ?", note)
 
     def latest(self) -> Run | None:
-        return self._first("TRUE")
+        return self._first(NOT_AUXILIARY)
+
+    def at_commit(self, commit: str) -> Iterator[Run]:
+        """Yield the runs made on a clean tree at this commit: whole ones first, then the newest."""
+        found = self.connection.execute(
+            "SELECT note, details FROM runs WHERE json_extract(details, '$.git.commit') = ?"
+            " AND NOT json_extract(details, '$.git.dirty') ORDER BY partial IS NULL DESC, seq DESC",
+            [commit],
+        )
+        return starmap(self._run, found.fetchall())
 
     def version_before(self, run_id: str | None) -> Run | None:
         """The newest earlier version that is fit to be a baseline. None is a run yet to start."""
@@ -204,5 +224,5 @@ class StoredRun:
 
 @contextmanager
 def open_history(path: Path) -> Iterator[History]:
-    with closing(connect_for_reading(path)) as connection, explained(path):
-        yield History(path, connection)
+    with closing(History(path, connect_for_reading(path))) as history, explained(path):
+        yield history

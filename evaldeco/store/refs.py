@@ -1,9 +1,13 @@
-"""From what a user calls a run to the run."""
+"""Find the run that a user's ref names."""
 
 import os
+import shlex
+from collections.abc import Iterator
 from pathlib import Path
 
+from evaldeco.analysis.baselines import is_usable
 from evaldeco.errors import EvaldecoError, short_path, suggest
+from evaldeco.provenance.git import commit_named, fetch_advice
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
 from evaldeco.records.values import encodable
@@ -15,7 +19,7 @@ class UnknownRef(EvaldecoError):
 
 
 def resolve(history: History, ref: str) -> RunData:
-    """A stored run, or else the run in a file."""
+    """Return a stored run, or else the run in a file, or else a git revision's run."""
     ref = encodable(ref)
     if run := _stored(history, ref):
         return history.data(run)
@@ -23,7 +27,7 @@ def resolve(history: History, ref: str) -> RunData:
         from evaldeco.store.files import read_run_file
 
         return read_run_file(Path(ref))
-    raise _unknown(history, ref)
+    return history.data(_of_revision(history, ref))
 
 
 def resolve_for_next_run(history: History, ref: str) -> RunData:
@@ -38,7 +42,31 @@ def resolve_stored(history: History, ref: str) -> Run:
         return run
     if os.path.isfile(ref):
         raise UnknownRef(f"{ref} is a file, and this needs a run in the database.")
-    raise _unknown(history, ref)
+    return _of_revision(history, encodable(ref))
+
+
+def revision_named(history: History, ref: str) -> str | None:
+    """Return the commit that the ref names, unless it names a run or a file, which come first."""
+    if ref in RESERVED_NOTES or _stored(history, encodable(ref)) or os.path.isfile(ref):
+        return None
+    return commit_named(Path.cwd(), ref)
+
+
+def runs_at_commit(history: History, commit: str) -> Iterator[Run]:
+    """Yield the usable runs that were made on a clean tree at this commit, the best first."""
+    runs = history.at_commit(commit)
+    return (run for run in runs if is_usable(run, [record.name for record in run.evals]))
+
+
+def _of_revision(history: History, ref: str) -> Run:
+    if not (commit := revision_named(history, ref)):
+        raise _unknown(history, ref)
+    if run := next(runs_at_commit(history, commit), None):
+        return run
+    raise UnknownRef(
+        f"{ref} is commit {commit:.10}, and no usable run was made there on a clean tree. "
+        f"`{shlex.join(['evaldeco', 'run', '--against', ref])}` makes one."
+    )
 
 
 def _stored(history: History, ref: str) -> Run | None:
@@ -55,10 +83,11 @@ def _stored(history: History, ref: str) -> Run | None:
 
 
 def _unknown(history: History, ref: str) -> UnknownRef:
+    fetch = fetch_advice(Path.cwd(), ref)
     if history.latest() is None:
         return UnknownRef(
             f"Unknown ref {ref!r}: there is no such file, and no runs in "
-            f"{short_path(history.path)}. Start with `evaldeco run`."
+            f"{short_path(history.path)}.{fetch or ' Start with `evaldeco run`.'}"
         )
     if ref.endswith(".json"):
         return UnknownRef(f"Unknown ref {ref!r}: there is no file {Path(ref).absolute()}.")
@@ -68,6 +97,7 @@ def _unknown(history: History, ref: str) -> UnknownRef:
             "Tag one with `evaldeco note REF TEXT`."
         )
     return UnknownRef(
-        f"Unknown ref {ref!r}.{suggest(ref, [*RESERVED_NOTES, *history.notes()])} A ref is latest, "
-        "prev-version, a note, a run id or its start (see `evaldeco list`), or a file."
+        f"Unknown ref {ref!r}.{suggest(ref, [*RESERVED_NOTES, *history.notes()])}{fetch} A ref is "
+        "latest, prev-version, a note, a run id or its start (see `evaldeco list`), a file, or a "
+        "git revision."
     )

@@ -1,5 +1,6 @@
 """One row: what went in, what came out, and how it has done across runs."""
 
+import shlex
 from collections.abc import Sequence
 from functools import cache
 from itertools import pairwise
@@ -61,6 +62,7 @@ def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
         trail = trail_from_compare(visit, run, baseline, evals, (record.name, position))
     else:
         trail = trail_from_table(visit, run, baseline, (record.name, position))
+    events = _events(sightings, run, every=bool(visit.text("history")))
     return {
         "run": run,
         "record": record,
@@ -75,7 +77,8 @@ def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
         },
         "pair": _beside_baseline(visit.data(baseline), index, card) if baseline and index else None,
         "trail": trail,
-        "events": _events(sightings, run, every=bool(visit.text("history"))),
+        "events": events,
+        "bisect": _bisect_command(events, record.name, row.id),
     }
 
 
@@ -114,6 +117,21 @@ def _events(sightings: list[Sighting], run: Run, every: bool) -> list[Event]:
         Event(sightings[at], grades[at], moves[at], at - before - 1)
         for before, at in pairwise([-1, *listed])
     ][::-1]
+
+
+def _bisect_command(events: Sequence[Event], eval_name: str, row_id: str) -> str | None:
+    """Return the command that finds the row's newest break, if a commit is known to precede it."""
+    at = next((at for at, event in enumerate(events) if event.move.kind == "broke"), len(events))
+    commits = []
+    for event in events[at:]:
+        git = event.sighting.git
+        commits.append(git.commit if git and not git.dirty else None)
+        if len(commits) > 1 and (commits[-1] or event.move.kind != "same"):
+            break
+    if len(commits) < 2 or commits[-1] in (None, commits[0]):
+        return None
+    ends = [f"{commit:.10}" for commit in (commits[-1], commits[0]) if commit]
+    return shlex.join(["evaldeco", "bisect", *ends, f"--eval={eval_name}", f"--where=id={row_id}"])
 
 
 def _worth_listing(moves: list[Move], here: int) -> list[int]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
 from evaldeco.datasets.waiting import Wait, awaited
-from evaldeco.execute.backend import Sink
+from evaldeco.execute.backend import Backend, Sink
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job
 from evaldeco.records.runs import Run
@@ -43,6 +43,13 @@ class JobSource(ABC):
 
     def hear(self, plan: Plan, rows: Sequence[GradedRow]) -> None:  # noqa: B027
         """Hear of rows on the recorder's thread, each time that more of their trials end."""
+
+    async def before_rechecks(self, run: Callable[[], Run]) -> None:  # noqa: B027
+        """Do what must come between the end of the last eval and the rechecks."""
+
+    def recheck_backend(self, backend: Backend) -> Backend:
+        """Return the back end for the rechecks, given that of the run."""
+        return backend
 
     def rechecks(self, run: Callable[[], Run]) -> Iterator[Round]:
         """Ask for more trials, once all evals have ended. It resumes with each `job.trial` set."""

@@ -1,0 +1,84 @@
+"""Run an eval's tasks in a revision's process, and score their outputs in this one."""
+
+import asyncio
+import pickle
+from collections.abc import Generator
+from contextlib import suppress
+from queue import SimpleQueue
+
+from msgspec.structs import replace
+
+from evaldeco.cluster import messages as m
+from evaldeco.cluster.dispatch import Dispatcher
+from evaldeco.cluster.pool import Process
+from evaldeco.collect.plan import Plan
+from evaldeco.execute.backend import Sink
+from evaldeco.execute.feed import Feed
+from evaldeco.execute.local import LocalExecutor
+from evaldeco.execute.rows import LiveRow
+from evaldeco.execute.trial import Job, scores_needing_fixtures
+from evaldeco.records.rows import CHECKS, Failure, Trial
+from evaldeco.revisions.process import LocalPool
+from evaldeco.tracing.caching import CallCache
+
+
+class RevisionExecutor:
+    """This is the sink of the revision's tasks, and the source of jobs for today's scorers."""
+
+    def __init__(
+        self, pool: LocalPool, plan: Plan, feed: Feed, sink: Sink, cache: CallCache | None
+    ) -> None:
+        self._plan, self._sink = plan, sink
+        self._answered: SimpleQueue[Job | None] = SimpleQueue()
+        self._tasks = _TaskDispatcher(pool, pool.loop, plan, feed, self, cache)
+        self._scorers = LocalExecutor(plan, Feed(self._jobs_to_score()), sink, cache)
+
+    async def run(self) -> None:
+        scoring = asyncio.create_task(self._scorers.run())
+        try:
+            await self._tasks.run()
+            self._answered.put(None)
+            await scoring
+        finally:
+            self._answered.put(None)
+            scoring.cancel()
+
+    def close(self) -> None:
+        self._tasks.close()
+        self._scorers.close()
+
+    def finished(self, job: Job, trial: Trial) -> None:
+        if trial.error:
+            zeros = self._plan.crash_scores(bool(job.row.checks))
+            self._sink.finished(job, replace(trial, scores=zeros))
+        else:
+            job.trial = trial
+            self._answered.put(job)
+
+    def unscored(self, job: Job) -> None:
+        """Keep nothing, since a run of another revision is never resumed."""
+
+    def blocked(self, timeout: Failure) -> None:
+        self._sink.blocked(timeout)
+
+    def _jobs_to_score(self) -> Generator[Job, None, None]:
+        while job := self._answered.get():
+            yield job
+
+
+class _TaskDispatcher(Dispatcher):
+    def heard(self, process: Process, report: m.Report) -> None:
+        if isinstance(report, m.Finished) and report.output and not self._closed:
+            with suppress(Exception):  # Its class is gone. The scorers then get its stored JSON.
+                self._out[process][report.ticket].job.output = pickle.loads(report.output)
+        super().heard(process, report)
+
+    def _row_to_send(self, row: LiveRow) -> LiveRow:
+        """Leave out what only today's scorers read, since the revision may lack its classes."""
+        needing = scores_needing_fixtures(self._plan, row)
+        return replace(
+            row,
+            expected=row.expected if needing else None,
+            metadata=row.metadata if self._plan.fixtures else {},
+            checks=row.checks if CHECKS in needing else (),
+        )
