@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw, Struct
+from msgspec.structs import asdict
 
 from evaldeco.analysis.grading import grade_row, status_of
 from evaldeco.records.json_object import OMITTED, JsonObject
@@ -45,7 +46,6 @@ class TrialShape(Struct, JsonObject, kw_only=True, gc=False):
     usage: UsageShape = OMITTED
     cache_hits: int = OMITTED
     reused: bool = OMITTED
-    base: "TrialShape" = OMITTED
 
 
 def trial_shape(scorers: Sequence[ScorerInfo], trial: Trial) -> TrialShape:
@@ -56,8 +56,6 @@ def trial_shape(scorers: Sequence[ScorerInfo], trial: Trial) -> TrialShape:
         scores=_scores(scorers, trial),
     )
     _add_details(shape, trial)
-    if trial.base:
-        shape.base = trial_shape(scorers, trial.base)
     return shape
 
 
@@ -85,6 +83,16 @@ def _add_details(shape: TrialShape, trial: Trial) -> None:
         shape.cache_hits, shape.reused = trial.cache_hits, trial.reused
 
 
+class RecheckShape(TrialShape, kw_only=True):
+    base: TrialShape = OMITTED
+    """This is the git revision's trial of the same pair."""
+
+
+def _recheck_shape(scorers: Sequence[ScorerInfo], trial: Trial) -> RecheckShape:
+    base = trial_shape(scorers, trial.base) if trial.base else OMITTED
+    return RecheckShape(**asdict(trial_shape(scorers, trial)), base=base)
+
+
 class _RowHead(TrialShape):
     """The keys that are printed before the trial's, as positional fields are."""
 
@@ -101,7 +109,7 @@ class RowShape(_RowHead, kw_only=True):
     digest: str
     flaky: bool = OMITTED
     trials: list[TrialShape] = OMITTED
-    rechecks: list[TrialShape] = OMITTED
+    rechecks: list[RecheckShape] = OMITTED
 
 
 def row_shape(
@@ -121,7 +129,7 @@ def row_shape(
         digest=row.digest,
     )
     if rechecks:
-        shape.rechecks = [trial_shape(scorers, trial) for trial in rechecks]
+        shape.rechecks = [_recheck_shape(scorers, trial) for trial in rechecks]
     if len(row.trials) == 1:
         _add_details(shape, first)
         return shape

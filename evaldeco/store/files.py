@@ -14,7 +14,7 @@ from evaldeco.records.metrics import MetricInfo, MetricState, MetricStats
 from evaldeco.records.rows import ABSENT, NULL, Failure, RowResult, RowScores, Trial
 from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, ScorerInfo
 from evaldeco.records.source import RunData, RunInMemory
-from evaldeco.shapes.rows import RowShape, TrialShape
+from evaldeco.shapes.rows import RecheckShape, RowShape, TrialShape
 from evaldeco.shapes.runs import FullEvalShape, RunShape
 
 BASELINE_VERSION = 2
@@ -228,6 +228,7 @@ def _shown_row(position: int, row: RowShape) -> RowResult:
 def _shown_trials(shown: Sequence[TrialShape], first_number: int) -> list[Trial]:
     trials = []
     for number, trial in enumerate(shown, first_number):
+        base = trial.base if isinstance(trial, RecheckShape) else None
         scores = {n: s for n, s in trial.scores.items() if s.score is not None or s.error}
         errors = {name: Failure("", each.error) for name, each in scores.items() if each.error}
         trials.append(
@@ -239,7 +240,7 @@ def _shown_trials(shown: Sequence[TrialShape], first_number: int) -> list[Trial]
                 error=Failure("", trial.error) if trial.error and not errors else None,
                 scorer_errors=errors or None,
                 scorer_metadata={name: each.metadata for name, each in scores.items()},
-                base=_shown_trials([trial.base], number)[0] if trial.base else None,
+                base=_shown_trials([base], number)[0] if base else None,
             )
         )
     return trials
