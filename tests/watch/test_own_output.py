@@ -66,7 +66,7 @@ def test_a_prompt_that_only_a_subprocess_reads_is_followed(bench):
     bench.held()
     bench.write("prompt.txt", "b")
     bench.release()
-    assert bench.rests_at(1).pending  # It could be the subprocess's output.
+    assert bench.rests_at(1).doubtful == ("prompt.txt",)  # It could be the subprocess's output.
 
     bench.write("prompt.txt", "c")
     bench.rests_at(2)
@@ -75,7 +75,8 @@ def test_a_prompt_that_only_a_subprocess_reads_is_followed(bench):
     bench.held()
     bench.write("prompt.txt", "e")
     bench.release()
-    assert not bench.rests_at(4).pending
+    state = bench.rests_at(4)
+    assert not (state.pending or state.doubtful)
     assert bench.output() == "e"
 
 
