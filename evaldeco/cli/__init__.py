@@ -25,6 +25,8 @@ COMMANDS = [
     "list",
     "note",
     "rescore",
+    "label",
+    "agreement",
     "export",
     "prune",
 ]

@@ -17,8 +17,8 @@ from evaldeco.store.labels import MAX_COMMENT_LENGTH
 from evaldeco.ui import links
 from evaldeco.ui.cards import RowCard
 from evaldeco.ui.links import Address
-from evaldeco.ui.row_page import find_row
-from evaldeco.ui.trails import Trail, trail_from_table
+from evaldeco.ui.row_page import find_row, trail_of
+from evaldeco.ui.trails import Trail
 from evaldeco.ui.visit import Visit
 
 _VERDICTS: dict[str, Verdict] = {"pass": "pass", "fail": "fail"}
@@ -76,7 +76,7 @@ def _picked(visit: Visit, ref: str, position: int) -> Subject:
 def _picked_page(visit: Visit, ref: str, position: int) -> dict[str, Any]:
     run, record, row, trial, _ = subject = _picked(visit, ref, position)
     label = label_of(visit.labels.of_eval(record.name), row, trial)
-    trail = trail_from_table(visit, run, visit.baseline(run), (record.name, position))
+    trail = trail_of(visit, run, record, position)
     trail = trail._replace(
         previous=trail.previous and links.label(trail.previous),
         next=trail.next and links.label(trail.next),

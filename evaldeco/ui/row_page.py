@@ -20,7 +20,8 @@ from evaldeco.records.source import RunData
 from evaldeco.store.browsing import Sighting
 from evaldeco.ui.cards import PairCard, RowCard, row_card
 from evaldeco.ui.compare_page import other_side
-from evaldeco.ui.trails import trail_from_compare, trail_from_table
+from evaldeco.ui.label_cards import label_card
+from evaldeco.ui.trails import Trail, trail_from_compare, trail_from_table
 from evaldeco.ui.visit import Visit
 
 RUNS_SEARCHED = 1000
@@ -48,6 +49,13 @@ def rechecks_of(visit: Visit, run: Run, record: EvalRecord, position: int) -> Se
     return visit.data(run).rechecks(record.name).get(position, ())
 
 
+def trail_of(visit: Visit, run: Run, record: EvalRecord, position: int) -> Trail:
+    baseline, evals = other_side(visit, run)
+    if visit.text("via") == "compare":
+        return trail_from_compare(visit, run, baseline, evals, (record.name, position))
+    return trail_from_table(visit, run, baseline, (record.name, position))
+
+
 def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
     run, record, row = find_row(visit, ref, position)
     baseline, evals = other_side(visit, run)
@@ -58,10 +66,6 @@ def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
         next((t for t in [*row.trials, *rechecks] if t.number + 1 == asked), card.trial)
     )
     sightings = visit.rows(run, record.name).sightings(row, RUNS_SEARCHED)
-    if visit.text("via") == "compare":
-        trail = trail_from_compare(visit, run, baseline, evals, (record.name, position))
-    else:
-        trail = trail_from_table(visit, run, baseline, (record.name, position))
     events = _events(sightings, run, every=bool(visit.text("history")))
     return {
         "run": run,
@@ -76,7 +80,8 @@ def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
             "Rechecks": total_spend(s for t in rechecks for s in (t.task_spend, t.judge_spend)),
         },
         "pair": _beside_baseline(visit.data(baseline), index, card) if baseline and index else None,
-        "trail": trail,
+        "trail": trail_of(visit, run, record, position),
+        "label": label_card(visit, record, card) if card.trial in row.trials else None,
         "events": events,
         "bisect": _bisect_command(events, record.name, row.id),
     }
