@@ -16,6 +16,7 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 _CONSTRUCTORS = ("__init__", "__post_init__", "model_post_init")
 _LOADING = ("open", "read", "readlines", "load")
+_ENVIRONMENT = {"environ", "getenv", "load_dotenv"}
 _CHANGING_METHODS = {
     *("add", "append", "appendleft", "clear", "discard", "extend", "insert"),
     *("pop", "popitem", "popleft", "remove", "setdefault", "update"),
@@ -113,6 +114,10 @@ def _loads(statement: ast.AST, namespace: Mapping[str, Any]) -> bool:
             helper = vars(helper).get("__init__")
         if type(helper) is FunctionType and is_users_file(helper.__code__.co_filename):
             called += helper.__code__.co_names
+    # Settings that the environment has a say in differ between a laptop and CI.
+    used = {*called, *(_name(node) for node in ast.walk(statement) if isinstance(node, ast.expr))}
+    if not _ENVIRONMENT.isdisjoint(name.lstrip(".") for name in used):
+        return False
     return any(name.lstrip(".").strip("_").split("_")[0] in _LOADING for name in called)
 
 

@@ -125,8 +125,6 @@ class Reach:
         source = self._source_of(namespace.get("__file__") or "")
         statements = source.bindings.get(name, [])
         imports = [each for each in statements if isinstance(each, ast.ImportFrom)]
-        if name in namespace and not imports and not callable(value):
-            self.globals.append((name, value))
         for statement in statements:
             if not isinstance(statement, ast.ImportFrom):
                 self._once(self._setup, statement, source, namespace)
@@ -134,6 +132,12 @@ class Reach:
             for alias in statement.names:
                 if (alias.asname or alias.name) == name:
                     self._imported(alias, statement, namespace)
+        if name not in namespace or imports:
+            return
+        if not statements and (module := _starred_origin(name, source, namespace)):
+            self._member(vars(module), name)
+        elif not callable(value) and (statements or name not in source.declared_global):
+            self.globals.append((name, value))
 
     def _imported(self, alias: ast.alias, statement: ast.ImportFrom, namespace: Namespace) -> None:
         if "__name__" not in namespace:
@@ -163,6 +167,16 @@ def _parts_that_may_hold_code(value: Any) -> list[Any]:
     if is_users_class(type(value)) or fields_of(value) is not None:
         return parts
     return [each for each in parts if type(each) is FunctionType]
+
+
+def _starred_origin(name: str, source: Source, namespace: Namespace) -> ModuleType | None:
+    """Return the user's module from which `import *` brought the name, if there is one."""
+    for statement in reversed(source.bindings.get("*", [])):
+        assert isinstance(statement, ast.ImportFrom)
+        module = sys.modules.get(_origin(statement, namespace))
+        if is_users_module(module) and name in vars(module):
+            return module
+    return None
 
 
 def _origin(statement: ast.ImportFrom, namespace: Namespace) -> str:

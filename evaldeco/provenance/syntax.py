@@ -42,6 +42,12 @@ class Source:
         self._functions: dict[ast.stmt, dict[int, list[list[Function]]]] = {}
         self.bindings = bindings_in(self.tree)
 
+    @functools.cached_property
+    def declared_global(self) -> set[str]:
+        """Return the module-level names that some function assigns."""
+        statements = [node for node in ast.walk(self.tree) if isinstance(node, ast.Global)]
+        return {name for statement in statements for name in statement.names}
+
     def definition_of(self, code: CodeType) -> list[Function]:
         """Return the function's node, then those of the functions around it, or else nothing."""
         line, body = code.co_firstlineno, self.tree.body
@@ -124,18 +130,17 @@ def _code_of(node: ast.AST) -> Code:
 
 
 def _own_names(function: Function) -> set[str]:
-    """Return the function's parameters and plain locals, which hide globals of the same name."""
-    parameters = {each.arg for each in ast.walk(function.args) if isinstance(each, ast.arg)}
-    statements = list(_statements_of(function))
-    assigned = {
-        target.id
-        for statement in statements
-        if isinstance(statement, ast.Assign)
-        for target in statement.targets
-        if isinstance(target, ast.Name)
-    }
-    declared = {name for each in statements if isinstance(each, ast.Global) for name in each.names}
-    return (parameters | assigned) - declared
+    """Return the names that the function binds, which hide globals of the same name."""
+    own, declared = set(), set()
+    for node in ast.walk(function):
+        match node:
+            case ast.arg(name) | ast.Name(name, ast.Store()):
+                own.add(name)
+            case ast.alias(name, alias):
+                own.add(alias or name)
+            case ast.Global(names):
+                declared.update(names)
+    return own - declared
 
 
 def _outline(node: ast.AST) -> list[Any]:

@@ -27,6 +27,7 @@ from evaldeco import cached, scorer
 from evaldeco.provenance.fingerprint import fingerprint
 from evaldeco.scorers import judge, numeric
 import helpers
+from helpers import *
 
 HERE = Path(__file__).parent
 KEY, SEEN, client = os.environ["MY_API_KEY"], [], None
@@ -89,6 +90,16 @@ def factory(pattern):
         return weight * bool(compiled.match(output))
     return score
 
+def load_settings():
+    return {"where": os.environ["WHERE"], "rubric": (HERE / "rubric.txt").read_text()}
+
+def connect():
+    global SESSION
+    SESSION = uuid.uuid4().hex
+
+SETTINGS = load_settings()
+connect()
+
 def with_options(output, options):
     return options["bar"]
 
@@ -96,6 +107,8 @@ task, inline = lambda text: text + "app", lambda output: output == "inline"
 scorers = {
     "plain": cached(pure=True)(plain),
     "late": late,
+    "starred": lambda output: STARTED and LIMIT,
+    "settings": lambda output: SETTINGS and SESSION,
     "rubric": lambda output: RUBRIC in output,
     "aliases": lambda output: ALIASES["n"],
     "object": Counter(3, HERE / "data", KEY, f"http://127.0.0.1:{os.getpid()}/v1"),
@@ -130,6 +143,7 @@ def fingerprints(folder, edits=()):
         (folder / name).write_text(text, encoding="utf-8")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("MY_API_KEY", f"{folder.name}-0123456789abcdef")
+        patch.setenv("WHERE", folder.name)
         return json.loads(subprocess.check_output([sys.executable, folder / "scorers.py"]))
 
 
@@ -146,7 +160,10 @@ def test_another_process_checkout_key_or_app_leaves_every_fingerprint_alone(orig
 @pytest.mark.parametrize(
     "edits",
     [
-        {"plain": ("10 #limit", "11"), "late": ("10 #lazy limit", "11")},
+        {
+            **dict.fromkeys(["plain", "starred"], ("10 #limit", "11")),
+            "late": ("10 #lazy limit", "11"),
+        },
         {"plain": (".strip() #clip", ""), "object": ("> self.bar", ">= self.bar")},
         {"plain": ("1 #grade", "2"), "closure": ("1 #weight", "2")},
         {
