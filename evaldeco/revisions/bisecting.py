@@ -10,15 +10,15 @@ from evaldeco.analysis.compare import compare_runs
 from evaldeco.analysis.pair_evidence import PairedFall
 from evaldeco.collect.plan import Plan
 from evaldeco.errors import EvaldecoError
-from evaldeco.records.rows import NULL
-from evaldeco.records.runs import GitState
+from evaldeco.records.rows import NULL, Trial
+from evaldeco.records.runs import GitState, ScorerInfo
 from evaldeco.records.source import RunData
 from evaldeco.reports.wording import counted
 from evaldeco.revisions.probes import WORKING_TREE, Probes
 from evaldeco.revisions.repository import Commit, Line
 from evaldeco.revisions.runs import Revisions
 from evaldeco.shapes.bisection import BisectShape, BrokenRowShape, FirstBadShape, RowNameShape
-from evaldeco.shapes.rows import trial_shape
+from evaldeco.shapes.rows import TrialShape, trial_shape
 
 
 class _Place(NamedTuple):
@@ -48,7 +48,8 @@ class _Bisection:
         self._revisions, self._probes, self._line = revisions, probes, line
         self._good, self._bad = line.commits[0], line.commits[-1]
         self._say = revisions.caller.say
-        self._end_calls = 0
+        self._fresh_ends: dict[Commit, int] = {}
+        """This has the task calls of each end that had no stored run."""
 
     def run(self, most_rows: int) -> BisectShape:
         plans = self._shared_plans()
@@ -59,6 +60,8 @@ class _Bisection:
         if falls:
             self._say(f"{counted(len(falls), 'row')} fell. Calling both ends again to confirm.")
         found = triage(falls, self._good.id, self._bad.id, self._probes.run, most_rows)
+        if self._good in self._fresh_ends:  # It passed these a moment ago, so nothing has drifted.
+            found.flaky, found.failing_at_good = found.flaky + found.failing_at_good, []
         if found.broken:
             commits = counted(len(self._line.commits) - 1, "commit")
             self._say(f"Searching {commits} for {counted(len(found.broken), 'broken row')}.")
@@ -73,7 +76,7 @@ class _Bisection:
             flaky=self._names(found.flaky),
             unexamined=self._names(found.unexamined),
             unloadable=self._probes.unloadable,
-            end_calls=self._end_calls,
+            end_calls=sum(self._fresh_ends.values()),
             search_calls=self._probes.calls,
         )
 
@@ -105,7 +108,7 @@ class _Bisection:
             return run
         label, calls = commit.short_id or "the working tree", revisions.calls(plans)
         self._say(f"Running {label} first, with {counted(calls, 'task call')}.")
-        self._end_calls += calls
+        self._fresh_ends[commit] = calls
         data = revisions.execute(revisions.request_for(app, plans, git))
         ran = data.run
         if commit is self._good and not any(is_usable(ran, [plan.name]) for plan in plans):
@@ -167,7 +170,6 @@ class _Bisection:
 
     def _broken_row(self, place: _Place, row: Suspect) -> BrokenRowShape:
         probes, result = self._probes, self._revisions.rows.by_eval[row.eval][row.position].result
-        scorers = probes.plans[row.eval].definition.scorers
         old = probes.trials(place.last_good, row) or probes.trials(self._good, row)
         new = probes.trials(place.first_bad, row) or probes.trials(self._bad, row)
         return BrokenRowShape(
@@ -176,10 +178,14 @@ class _Bisection:
             scorer=row.scorer,
             input=result.input,
             expected=result.expected or NULL,
-            before=trial_shape(scorers, max(old, key=lambda trial: trial.scores[row.scorer] or 0)),
-            after=trial_shape(scorers, min(new, key=lambda trial: trial.scores[row.scorer] or 0)),
+            before=_shape(max(old, key=lambda trial: trial.scores[row.scorer] or 0)),
+            after=_shape(min(new, key=lambda trial: trial.scores[row.scorer] or 0)),
         )
 
     def _names(self, rows: Sequence[Suspect]) -> list[RowNameShape]:
         held = self._revisions.rows.by_eval
         return [RowNameShape(row.eval, held[row.eval][row.position].result.id) for row in rows]
+
+
+def _shape(trial: Trial) -> TrialShape:
+    return trial_shape(list(map(ScorerInfo, trial.scores)), trial)
