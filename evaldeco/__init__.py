@@ -10,6 +10,7 @@ from evaldeco.dsl.metric import Metric, metric
 from evaldeco.dsl.options import define_config
 from evaldeco.dsl.scope import trial_number
 from evaldeco.dsl.scorer import Score, Scorer, assume, scorer
+from evaldeco.dsl.simulated_user import simulated_user
 from evaldeco.errors import EvaldecoError
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ __all__ = [
     "metric",
     "record_usage",
     "scorer",
+    "simulated_user",
     "trial_number",
 ]
 

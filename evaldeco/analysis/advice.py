@@ -11,6 +11,8 @@ def advice(comparison: Comparison) -> list[str]:
     """Return what to do next, as sentences. A clear verdict needs none."""
     if gaps := comparison.gaps:
         return list(dict.fromkeys(f"{gap.advice}." for gap in gaps if gap.advice))
+    if comparison.ranking:
+        return []
     before = comparison.before
     if comparison.has_regression and not comparison.is_beyond_noise:
         is_file = before.started_at is None

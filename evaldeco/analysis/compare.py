@@ -25,6 +25,7 @@ from evaldeco.analysis.rechecks import (
     weigh_rechecks,
 )
 from evaldeco.analysis.significance import ALPHA, Verdict, is_fall
+from evaldeco.analysis.variants import Ranking, family_name, rank
 from evaldeco.dsl.options import Gate
 from evaldeco.records.rows import Trial
 from evaldeco.records.runs import Run
@@ -54,6 +55,15 @@ class Comparison:
     """By eval. None unless the gate is `auto` and the run was rechecked against this baseline."""
     wanted: Sequence[Wanted] = field(default=(), repr=False)
     """The rechecks that would be made next."""
+    ranking: Ranking | None = None
+    """This is set where two variants, or two evals of one run, are compared."""
+
+    @property
+    def better(self) -> str | None:
+        """Return the name of the variant that is better beyond noise, if one is."""
+        if self.ranking and self.ranking.placed("worse") and not self.gaps:
+            return self.ranking.variants[0].record.name
+        return None
 
     @property
     def scorers(self) -> list[ScorerChange]:
@@ -153,6 +163,9 @@ def compare_runs(
         removed=[] if evals else [name for name in old if name not in new],
         allow_missing=allow_missing or after.run.selection.allow_missing,
     )
+    if evals and _are_variants(comparison):
+        comparison = _between_variants(comparison, before, after)
+        changes = comparison.evals
     digests = after.run.rechecked
     if (
         gate == "auto"
@@ -162,6 +175,19 @@ def compare_runs(
     ):
         return rechecked(comparison, {name: after.rechecks(name) for _, name in names})
     return replace(comparison, evals=_judged(changes, "noise" if gate == "noise" else "threshold"))
+
+
+def _are_variants(comparison: Comparison) -> bool:
+    one, other = comparison.evals[0].before, comparison.evals[0].after
+    is_one_run = comparison.before.run_id == comparison.after.run_id
+    return one.name != other.name and (is_one_run or family_name(one) == family_name(other))
+
+
+def _between_variants(comparison: Comparison, before: RunScores, after: RunScores) -> Comparison:
+    [change] = comparison.evals
+    sides = [(change.before, before), (change.after, after)]
+    ranking = rank(change.name, [(record, run.row_scores(record.name)) for record, run in sides])
+    return replace(comparison, evals=[change], ranking=ranking)
 
 
 def rechecked(comparison: Comparison, rechecks: Mapping[str, Rechecks]) -> Comparison:

@@ -5,6 +5,7 @@ from math import fsum
 
 import msgspec
 
+from evaldeco.analysis.limits import missed_limits
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import Grade, RowResult, Status, TrialScores
 from evaldeco.records.runs import EvalRecord, Run, ScorerInfo
@@ -89,7 +90,12 @@ def failed_metrics(record: EvalRecord) -> dict[str, str]:
 
 
 def eval_passed(record: EvalRecord) -> bool:
-    falls_short = record.totals.failed or misses_min_score(record) or failed_metrics(record)
+    falls_short = (
+        record.totals.failed
+        or misses_min_score(record)
+        or missed_limits(record)
+        or failed_metrics(record)
+    )
     return not (falls_short or has_too_many_errors(record))
 
 

@@ -36,6 +36,7 @@ class Tally:
         self._causes: Counter[tuple[str | None, str, str]] = Counter()
         self._examples: dict[tuple[str | None, str, str], tuple[int, str, Failure]] = {}
         self._task_spend, self._judge_spend = _SpendTally(), _SpendTally()
+        self._simulator_spend = _SpendTally()
         self._models: Models = {}
         self._made_request: dict[str, bool] = {}
         self._dataset_hash = 0
@@ -105,6 +106,7 @@ class Tally:
             self._counts["reused"] += weight
         self._task_spend.add(trial.task_spend, weight)
         self._judge_spend.add(trial.judge_spend, weight)
+        self._simulator_spend.add(trial.simulator_spend, weight)
         if trial.models and trial.models != self._models:
             self._models = merged_models([self._models, trial.models])
 
@@ -127,6 +129,7 @@ class Tally:
             latency_ms=_latency(self._durations),
             task_spend=self._task_spend.total(),
             judge_spend=self._judge_spend.total(),
+            simulator_spend=self._simulator_spend.total(),
             models=self._models,
             cached_in_vain=sorted(name for name, made in self._made_request.items() if not made),
             cache_hits=counts["cache_hits"],

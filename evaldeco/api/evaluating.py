@@ -23,6 +23,7 @@ from evaldeco.provenance.git import git_state
 from evaldeco.records.identity import identify_paths_from
 from evaldeco.records.runs import Selection
 from evaldeco.records.values import encodable
+from evaldeco.session.budget import checked_budget
 from evaldeco.session.requests import RunRequest, gated
 from evaldeco.session.session import Session
 from evaldeco.session.signals import handling
@@ -40,14 +41,16 @@ def evaluate(
     save: bool = False,
     note: str | None = None,
     against: Side | None = None,
+    budget: float | None = None,
     **options: Unpack[EvalOptions],
 ) -> EvalSummary:
     """Run one eval and return its summary. It is stored only with `save=True` or a `note`.
 
     With `against`, it is gated as by `run --against`, and the summary has the `diff`.
+    With `budget`, no trial starts once so many dollars are paid, and the summary is not `ok`.
     It works inside a running event loop too, as in a notebook, by using another on a thread.
     """
-    session = _session(name, task, data, scorers, save, note, against, options)
+    session = _session(name, task, data, scorers, save, note, against, budget, options)
 
     def interrupt() -> None:
         if session.interrupted:
@@ -74,10 +77,11 @@ async def aevaluate(
     save: bool = False,
     note: str | None = None,
     against: Side | None = None,
+    budget: float | None = None,
     **options: Unpack[EvalOptions],
 ) -> EvalSummary:
     """Do as `evaluate` does, with async tasks and scorers on the caller's own event loop."""
-    session = _session(name, task, data, scorers, save, note, against, options)
+    session = _session(name, task, data, scorers, save, note, against, budget, options)
     await session.run_to_end()
     return _summary(session)
 
@@ -90,6 +94,7 @@ def _session(
     save: bool,
     note: str | None,
     against: Side | None,
+    budget: float | None,
     options: EvalOptions,
 ) -> Session:
     refuse_green_threads()
@@ -113,6 +118,7 @@ def _session(
         note=checked_note(note and encodable(note)),
         git=git_state(project.root) if stored else None,
         cache=ResultFiles(project.database),
+        budget=checked_budget(budget),
         keep_rows=True,
     )
     if against is None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 
 from evaldeco.analysis.grading import eval_passed
+from evaldeco.analysis.variants import rankings
 from evaldeco.records.json_object import json_fields
 from evaldeco.records.restoring import Unrestorable, restore
 from evaldeco.records.runs import EvalRecord
@@ -15,6 +16,7 @@ from evaldeco.records.values import classes_seen
 from evaldeco.reports.notebook import notebook_html
 from evaldeco.reports.run_report import evals_report, run_report
 from evaldeco.reports.terminal import plain_text
+from evaldeco.reports.wording import budget_text
 from evaldeco.shapes.rows import RowShape, row_shapes
 from evaldeco.shapes.runs import EvalShape, RunShape, eval_shape, run_shape
 
@@ -112,6 +114,8 @@ class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
 
     def __repr__(self) -> str:
         text = plain_text(evals_report([self._record])).rstrip()
+        if budget := self._data.run.budget:
+            text += f"\n{budget_text(budget)}"
         return f"{text}\n\n{self._gated!r}" if self._gated else text
 
     def _repr_html_(self) -> str:
@@ -128,7 +132,8 @@ class RunSummary(RunShape[EvalSummary], kw_only=True, eq=False):
     @classmethod
     def of(cls, data: RunData) -> "RunSummary":
         evals = [EvalSummary.of(data, record) for record in data.run.evals]
-        return cls(**{**to_python(run_shape(data.run, evals=[])), "evals": evals}, _data=data)
+        shape = run_shape(data.run, [], rankings(data))
+        return cls(**{**to_python(shape), "evals": evals}, _data=data)
 
     def eval(self, name: str) -> EvalSummary:
         record = self._data.run.eval_named(name)
@@ -138,7 +143,7 @@ class RunSummary(RunShape[EvalSummary], kw_only=True, eq=False):
         return [record for summary in self.evals for record in summary.records()]
 
     def __repr__(self) -> str:
-        return plain_text(run_report(self._data.run, None)).rstrip()
+        return plain_text(run_report(self._data, None)).rstrip()
 
     def _repr_html_(self) -> str:
-        return notebook_html(run_report(self._data.run, None))
+        return notebook_html(run_report(self._data, None))

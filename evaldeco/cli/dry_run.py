@@ -2,8 +2,10 @@
 
 import asyncio
 import sys
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
+from evaldeco.analysis.estimates import estimate, run_to_estimate_from
 from evaldeco.analysis.rechecks import default_cap
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.run_outcome import OutputOptions
@@ -13,18 +15,25 @@ from evaldeco.records.json_object import OMITTED
 from evaldeco.records.runs import LoadError
 from evaldeco.reports.document import BLANK, Phrase, Table, line
 from evaldeco.reports.run_report import load_error_blocks
-from evaldeco.reports.wording import counted
+from evaldeco.reports.wording import cost_text, counted, duration_text
 from evaldeco.session.requests import RunRequest
 from evaldeco.session.sources.base import waiting_on
 from evaldeco.shapes.commands import DryRunShape, PlannedEvalShape
+from evaldeco.store.history import History
 
 if TYPE_CHECKING:
     from evaldeco.revisions.baseline import Base
 
+RUNS_SEARCHED = 50
 
-def dry_run(request: RunRequest, output: OutputOptions, base: "Base | None" = None) -> NoReturn:
-    evals, errors = run_on_kept_loop(_count(request))
+
+def dry_run(
+    request: RunRequest, history: History, output: OutputOptions, base: "Base | None" = None
+) -> NoReturn:
+    evals, errors = run_on_kept_loop(_count(request, history))
     calls = sum(each.calls for each in evals)
+    cost = _total([each.estimated_cost for each in evals])
+    seconds = _total([each.estimated_seconds for each in evals])
     cap = None
     if (request.against or base) and request.gate == "auto":
         cap = request.max_rechecks
@@ -36,6 +45,8 @@ def dry_run(request: RunRequest, output: OutputOptions, base: "Base | None" = No
                 calls=calls,
                 base_calls=base.calls if base else OMITTED,
                 max_rechecks=cap,
+                estimated_cost=cost,
+                estimated_seconds=seconds,
                 evals=evals,
                 load_errors=errors,
             )
@@ -59,12 +70,38 @@ def dry_run(request: RunRequest, output: OutputOptions, base: "Base | None" = No
         total = line(
             f"A run would make {counted(calls, 'task call')}{more}. Nothing was called or stored."
         )
-        output.stdout.show([table, *load_error_blocks(errors), BLANK, total])
+        output.stdout.show(
+            [table, *load_error_blocks(errors), BLANK, total, *map(line, _estimates(evals))]
+        )
     sys.exit(Exit.FAILED if errors else Exit.OK)
 
 
-async def _count(request: RunRequest) -> tuple[list[PlannedEvalShape], list[LoadError]]:
+def _total(estimates: Sequence[float | None]) -> float | None:
+    return None if None in estimates else sum(filter(None, estimates))
+
+
+def _estimates(evals: Sequence[PlannedEvalShape]) -> list[str]:
+    """Say what the run would cost and take, as far as earlier runs can tell."""
+
+    def about(estimates: Sequence[float | None], text_of: Callable[[float], str]) -> str:
+        known = [each for each in estimates if each is not None]
+        if not known:
+            return "unknown"
+        text, others = f"about {text_of(sum(known))}", len(estimates) - len(known)
+        return f"{text}, and unknown for {counted(others, 'eval')}" if others else text
+
+    if not any(each.estimated_from for each in evals):
+        return ["No earlier run can tell what it would cost or take. Try one with --limit 10."]
+    cost = about([each.estimated_cost for each in evals], cost_text)
+    time = about([each.estimated_seconds for each in evals], lambda s: duration_text(1000 * s))
+    return [f"Going by earlier runs, with no call replayed: cost {cost}; time {time}."]
+
+
+async def _count(
+    request: RunRequest, history: History
+) -> tuple[list[PlannedEvalShape], list[LoadError]]:
     evals, errors = [], list(request.collected.load_errors)
+    runs = history.runs(RUNS_SEARCHED)
     for plan in request.collected.plans:
         request.collected.enter(plan)
         rows = request.source.rows(plan, waiting_on(asyncio.get_running_loop()))
@@ -73,6 +110,15 @@ async def _count(request: RunRequest) -> tuple[list[PlannedEvalShape], list[Load
         except Exception as error:
             errors.append(load_error_from(error, plan.case.place, plan.name))
             continue
+        settings, source, cost, seconds = plan.settings, None, None, None
+        if earlier := run_to_estimate_from(runs, plan.name):
+            source, cost, seconds = estimate(
+                history.data(earlier),
+                plan.name,
+                count * settings.trials,
+                settings.concurrency,
+                settings.rate_limit,
+            )
         evals.append(
             PlannedEvalShape(
                 name=plan.name,
@@ -81,6 +127,9 @@ async def _count(request: RunRequest) -> tuple[list[PlannedEvalShape], list[Load
                 calls=count * plan.settings.trials,
                 scorers=[scorer.name for scorer in plan.definition.scorers],
                 place=plan.definition.place,
+                estimated_cost=cost,
+                estimated_seconds=seconds,
+                estimated_from=source,
             )
         )
     return evals, errors

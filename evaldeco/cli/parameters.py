@@ -56,6 +56,9 @@ concurrency_option = click.option(
 timeout_option = click.option(
     "--timeout", type=float, metavar="S", help="Seconds for one call. [default: 600]"
 )
+budget_option = click.option(
+    "--budget", type=float, metavar="DOLLARS", help="Start no trial once this much is paid."
+)
 no_cache_option = click.option(
     "--no-cache", is_flag=True, help="Call @cached functions, and keep nothing."
 )

@@ -10,6 +10,7 @@ from evaldeco.cli.output import Stdout
 from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.cli.running import flag_options, run_and_report
 from evaldeco.config import find_project
+from evaldeco.session.budget import checked_budget
 from evaldeco.session.requests import rescore_request
 from evaldeco.store.history import checked_note, open_history
 
@@ -20,6 +21,7 @@ from evaldeco.store.history import checked_note, open_history
 @parameters.json_option
 @parameters.concurrency_option
 @parameters.timeout_option
+@parameters.budget_option
 @parameters.no_cache_option
 @parameters.database_option
 def command(
@@ -28,6 +30,7 @@ def command(
     as_json: bool,
     concurrency: int | None,
     timeout: float | None,
+    budget: float | None,
     no_cache: bool,
     db: Path | None,
 ) -> None:
@@ -41,4 +44,5 @@ def command(
     options = flag_options(concurrency=concurrency, timeout=timeout)
     with open_history(project.database) as history:
         request = rescore_request(project, history, ref, options, use_cache=not no_cache)
-        run_and_report(replace(request, note=note), OutputOptions(stdout, as_json, db))
+        request = replace(request, note=note, budget=checked_budget(budget))
+        run_and_report(request, OutputOptions(stdout, as_json, db))

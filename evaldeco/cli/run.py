@@ -24,6 +24,7 @@ from evaldeco.cli.running import (
 from evaldeco.config import Project, find_project
 from evaldeco.records.runs import Selection
 from evaldeco.records.source import RunData
+from evaldeco.session.budget import checked_budget
 from evaldeco.session.requests import RunRequest, gated, resume_request, run_request
 from evaldeco.store.baselines import has_usable_version
 from evaldeco.store.history import checked_note, open_history
@@ -45,7 +46,7 @@ _EXCLUSIVE = [("workers", "dask"), ("watch", "resume"), ("cache", "no_cache")]
 @parameters.note_option
 @parameters.json_option
 @click.option("--watch", is_flag=True, help="Run again whenever the project changes.")
-@click.option("--dry-run", is_flag=True, help="Count the rows and calls. Call and store nothing.")
+@click.option("--dry-run", is_flag=True, help="Estimate calls, cost and time. Call nothing.")
 @click.option("--tag", multiple=True, type=TEXT, help="Only evals with this tag.")
 @click.option(
     "--where", multiple=True, type=TEXT, metavar="KEY=VALUE", help="Only rows with this metadata."
@@ -59,6 +60,7 @@ _EXCLUSIVE = [("workers", "dask"), ("watch", "resume"), ("cache", "no_cache")]
 @click.option("--trials", type=int, metavar="N", help="Times to run each row. [default: 1]")
 @parameters.concurrency_option
 @parameters.timeout_option
+@parameters.budget_option
 @click.option(
     "--cache", is_flag=True, default=None, help="Replay every model request that is unchanged."
 )
@@ -127,6 +129,7 @@ def command(**flags: Any) -> None:
             note = None  # Or each save would move the baseline.
         gate = flags["gate"] or project.gate
         request = replace(request, note=note or request.note, gate=gate, watched_since=since)
+        request = replace(request, budget=checked_budget(flags["budget"]))
         gating, base = _gating(flags), None
         if commit:
             from evaldeco.revisions.baseline import open_base
@@ -142,7 +145,7 @@ def command(**flags: Any) -> None:
         if flags["dry_run"]:
             from evaldeco.cli.dry_run import dry_run
 
-            dry_run(request, output, base)
+            dry_run(request, history, output, base)
         if flags["workers"] or flags["dask"]:
             from evaldeco.cluster import dask_backend
 

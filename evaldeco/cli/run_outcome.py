@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
+from evaldeco.analysis.variants import rankings
 from evaldeco.cli.exits import Exit, exit_for
 from evaldeco.cli.output import Stdout, print_stderr
 from evaldeco.errors import EvaldecoError
@@ -17,7 +18,7 @@ from evaldeco.records.source import RunData
 from evaldeco.reports.document import Block, Phrase, line
 from evaldeco.reports.run_report import next_steps, run_report
 from evaldeco.reports.terminal import show
-from evaldeco.reports.wording import counted
+from evaldeco.reports.wording import budget_text, counted
 from evaldeco.session.requests import RunRequest
 from evaldeco.session.session import Session
 from evaldeco.shapes.runs import EvalShape, RunShape, run_shape
@@ -68,13 +69,15 @@ def report(session: Session, run: Run, output: OutputOptions) -> Exit:
         closing = [*_early_stop(request), *next_steps(run, comparison, _db_option(output))]
         if output.wants_json:
             stdout.json(_shape(request, comparison, data))
+            if run.budget and run.budget.stopped:
+                print_stderr(budget_text(run.budget))
             if run.status != "complete" or (request.early_stop and request.early_stop.certain):
                 show(closing, sys.stderr)
             for error in run.load_errors:
                 print_stderr(error.message)
         else:
             stdout.show(
-                [*run_report(run, comparison), *_gate_blocks(request, comparison, data), *closing]
+                [*run_report(data, comparison), *_gate_blocks(request, comparison, data), *closing]
             )
     return _exit_code(session, run, comparison if request.against else None)
 
@@ -82,13 +85,14 @@ def report(session: Session, run: Run, output: OutputOptions) -> Exit:
 def _shape(
     request: RunRequest, comparison: "Comparison | None", data: RunData
 ) -> RunShape[EvalShape]:
+    plain = run_shape(data.run, rankings=rankings(data))
     if not (request.against and comparison):
-        return run_shape(data.run)
+        return plain
     from evaldeco.shapes.commands import GatedRunShape
     from evaldeco.shapes.diffs import diff_shape
 
     diff = diff_shape(comparison, request.against, data)
-    shape = GatedRunShape(**asdict(run_shape(data.run)), diff=diff)
+    shape = GatedRunShape(**asdict(plain), diff=diff)
     if early := request.early_stop:
         shape.stopped_early, shape.calls_saved = bool(early.certain), early.calls_saved
     return shape
@@ -116,6 +120,8 @@ def _exit_code(session: Session, run: Run, gate: "Comparison | None") -> Exit:
     early = session.request.early_stop
     if session.interrupted:
         return Exit.INTERRUPTED
+    if run.budget and run.budget.stopped:
+        return Exit.NO_ANSWER
     if not run.ok or (early and early.certain):
         return Exit.FAILED
     return exit_for(gate) if gate else Exit.OK

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from evaldeco.analysis.variants import rankings
 from evaldeco.cli.output import Stdout
 from evaldeco.cli.parameters import REF, TEXT, database_option
 from evaldeco.config import find_project
@@ -40,4 +41,4 @@ def command(
             else eval_shape(record)
             for record in ([data.run.eval_named(name)] if name else data.run.evals)
         ]
-        stdout.json(run_shape(data.run, evals))
+        stdout.json(run_shape(data.run, evals, rankings(data)))

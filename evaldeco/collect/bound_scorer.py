@@ -13,7 +13,7 @@ from evaldeco.dsl.scorer import Score, Scorer, ScorerError
 from evaldeco.errors import EvaldecoError, suggest
 from evaldeco.records.values import encodable, fields_of
 
-OFFERED = ("input", "output", "expected", "metadata", "trace")
+OFFERED = ("input", "output", "expected", "metadata", "trace", "duration_ms")
 ROUNDING_SLACK = 1e-6
 """A score may be this far out of range, as a cosine computed in 32-bit floats can be."""
 

@@ -105,9 +105,9 @@ def plans_of(
                 "scorer(..., name=...), or by the names in `scores` or `criteria`."
             )
     metrics = _bound_metrics(settings.metrics, infos, label)
-    for values in product(*settings.params.values()):
-        params = dict(zip(settings.params, values, strict=True))
-        shown = {key: storable(_short_name(value)) for key, value in params.items()}
+    for named in product(*map(_named_values, settings.params.values())):
+        params = {key: value for key, (_, value) in zip(settings.params, named, strict=True)}
+        shown = {key: storable(name) for key, (name, _) in zip(settings.params, named, strict=True)}
         suffix = ",".join(f"{key}={value}" for key, value in shown.items())
         definition = EvalDefinition(
             name=encodable(f"{case.name}[{suffix}]" if suffix else case.name),
@@ -117,6 +117,8 @@ def plans_of(
             trials=settings.trials,
             min_score=None if settings.min_score is None else float(settings.min_score),
             max_errors=float(settings.max_errors),
+            max_cost=None if settings.max_cost is None else float(settings.max_cost),
+            max_p95_ms=None if settings.max_p95_ms is None else float(settings.max_p95_ms),
             place=encodable(str(case.place)),
             tags=tuple(settings.tags),
             params=shown,
@@ -154,6 +156,12 @@ def _describe(scorer: BoundScorer) -> Iterator[ScorerInfo]:
     descriptions = part.scores if isinstance(part.scores, Mapping) else {}
     for name in scorer.names:
         yield ScorerInfo(name, code, threshold, encodable(descriptions.get(name, part.description)))
+
+
+def _named_values(values: Iterable[Any] | Mapping[str, Any]) -> list[tuple[str, Any]]:
+    if isinstance(values, Mapping):
+        return list(values.items())
+    return [(_short_name(value), value) for value in values]
 
 
 def _short_name(value: Any) -> str:

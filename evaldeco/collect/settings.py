@@ -22,8 +22,10 @@ class Settings(Struct, frozen=True):
     cache: bool = False
     min_score: float | None = None
     max_errors: float = 0
+    max_cost: float | None = None
+    max_p95_ms: float | None = None
     tags: Sequence[str] = ()
-    params: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    params: Mapping[str, Sequence[Any] | Mapping[str, Any]] = field(default_factory=dict)
     metrics: Metrics = ()
     fixtures: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
 
@@ -55,7 +57,12 @@ def _positive_or_none(value: Any) -> bool:
 
 
 def _are_params(value: Any) -> bool:
-    return isinstance(value, Mapping) and all(is_list(v) and len(v) for v in value.values())
+    return isinstance(value, Mapping) and all(
+        is_list(list(each), str) and each
+        if isinstance(each, Mapping)
+        else is_list(each) and len(each)
+        for each in value.values()
+    )
 
 
 def _are_metrics(value: Any) -> bool:
@@ -82,8 +89,13 @@ RULES: dict[str, Rule] = {
     "cache": _TRUE_OR_FALSE,
     "min_score": (lambda value: value is None or is_number(value, 0, 1), "a number from 0 to 1"),
     "max_errors": (lambda value: is_number(value, 0, 1), "a share of the trials, from 0 to 1"),
+    "max_cost": (lambda value: value is None or is_number(value, 0, 1e9), "a number of dollars"),
+    "max_p95_ms": (
+        lambda value: value is None or is_number(value, 0, 1e9),
+        "a number of milliseconds",
+    ),
     "tags": (lambda value: is_list(value, str), 'a list of text, such as ["slow"]'),
-    "params": (_are_params, 'names with lists of values, such as {"model": ["a", "b"]}'),
+    "params": (_are_params, 'names with lists or dicts of values, such as {"model": ["a", "b"]}'),
     "metrics": (_are_metrics, "a list of functions, such as [macro_f1]"),
     "fixtures": (_are_fixtures, 'names with uncalled functions, such as {"db": fresh_db}'),
 }

@@ -23,8 +23,10 @@ class EvalOptions(TypedDict, total=False):
     cache: bool
     min_score: float | None
     max_errors: float
+    max_cost: float | None
+    max_p95_ms: float | None
     tags: Sequence[str]
-    params: Mapping[str, Sequence[Any]]
+    params: Mapping[str, Sequence[Any] | Mapping[str, Any]]
     metrics: Metrics
     fixtures: Mapping[str, Callable[..., Any]]
 

@@ -23,6 +23,7 @@ class Recording(NamedTuple):
 
     logs: list[dict[str, Any]]
     evidence: "list[Evidence]"
+    simulator_evidence: "list[Evidence]"
 
 
 class Cache(Protocol):
@@ -52,6 +53,8 @@ class TrialScope:
     trace: "Trace | None" = None
     task_calls: "CallCounter | None" = None
     judge_calls: "CallCounter | None" = None
+    simulator_calls: "CallCounter | None" = None
+    simulator_seconds = 0.0
     span_collector: "SpanCollector | None" = None
     stored_entries = 0
     """So many entries of the trace are in the trial's record already."""
@@ -76,6 +79,9 @@ open_recordings: ContextVar[tuple[Recording, ...]] = ContextVar("evaldeco_record
 
 open_cached_calls: ContextVar[tuple[str, ...]] = ContextVar("evaldeco_cached_calls", default=())
 """This names each bare `@cached` function that the running code is inside."""
+
+is_simulating = ContextVar("evaldeco_simulating", default=False)
+"""This is true while the running code is inside `simulated_user()`."""
 
 first_use = RLock()
 """Held while a scope's field is filled in, since a trial's threads may race to use it first."""

@@ -70,6 +70,8 @@ class Trace:
     judge_usage: list[Usage] = field(default_factory=list)
     spans: list[Span] = field(default_factory=list)
     """The task's spans, in the order they were opened."""
+    simulator_usage: list[Usage] = field(default_factory=list)
+    """The calls made inside `simulated_user()`."""
 
     @property
     def tool_calls(self) -> list[ToolCall]:
@@ -90,7 +92,7 @@ def trace_of(scope: TrialScope) -> Trace:
 
 def settled_trace(scope: TrialScope) -> Trace:
     """Return the trial's trace, with the model calls seen so far counted and priced."""
-    for counter in (scope.task_calls, scope.judge_calls):
+    for counter in (scope.task_calls, scope.judge_calls, scope.simulator_calls):
         if counter:
             counter.settle()
     return trace_of(scope)

@@ -8,6 +8,8 @@ from contextvars import copy_context
 
 from evaldeco.execute.trial import Job
 
+Jobs = Generator[Job, None, None]
+
 AHEAD_JOBS = 1024
 AHEAD_BYTES = 8_000_000
 
@@ -15,7 +17,7 @@ AHEAD_BYTES = 8_000_000
 class Feed:
     """A feed is a bounded queue of jobs, which its own thread fills from a generator."""
 
-    def __init__(self, jobs: Generator[Job, None, None]) -> None:
+    def __init__(self, jobs: Jobs) -> None:
         self.jobs: deque[Job] = deque()
         self.wanted = True
         """The consumer sets this while it is waiting to be told of the next job."""
@@ -25,6 +27,10 @@ class Feed:
         self._closed = False
         self._refill_at = -1
         self._room = threading.Event()
+
+    def pass_through(self, step: Callable[[Jobs], Jobs]) -> None:
+        """Have a generator see each job as it is read. Call this before `start`."""
+        self._source = step(self._source)
 
     def start(self, notify: Callable[[], None]) -> None:
         """Start reading. The feed's thread calls `notify` for each wanted job, and at the end."""

@@ -48,9 +48,9 @@ def run_scorers(
         while True:
             attempt += 1
             try:
-                keywords = _keywords(scorer, row, output, trace, scope)
-            except Unrestorable as unrestorable:
-                value, error = None, unrestorable
+                keywords = _keywords(scorer, row, output, trace, scope, trial)
+            except (Unrestorable, ScorerError) as unavailable:
+                value, error = None, unavailable
                 break
             if fixtures:
                 for name in scorer.fixtures:
@@ -73,7 +73,7 @@ def run_scorers(
 
 
 def _keywords(
-    scorer: BoundScorer, row: LiveRow, output: Any, trace: object, scope: TrialScope
+    scorer: BoundScorer, row: LiveRow, output: Any, trace: object, scope: TrialScope, trial: Trial
 ) -> dict[str, Any]:
     """Return copies of what the scorer asks for, so that it cannot change what the next sees."""
     keywords = {}
@@ -82,6 +82,10 @@ def _keywords(
             value = output
         elif name == "trace":
             value = trace or settled_trace(scope)
+        elif name == "duration_ms":
+            if trial.replayed:
+                raise ScorerError("the task replayed a call, so it was not timed. Use --no-cache.")
+            value = trial.duration_ms
         else:
             value = getattr(row, name)
         if type(value) in IMMUTABLE or type(value) is Trace:

@@ -22,7 +22,9 @@ def record_trace(trial: Trial, scope: TrialScope) -> None:
     if not scope.scoring:
         trial.replayed = scope.cache_hits > 0
     trace = settled_trace(scope)
-    entries = len(trace.logs) + len(trace.usage) + len(trace.judge_usage)
+    entries = (
+        len(trace.logs) + len(trace.usage) + len(trace.judge_usage) + len(trace.simulator_usage)
+    )
     # Most scorers add nothing. A span, though, may have ended while they ran.
     if entries != scope.stored_entries or trace.spans or trial.reused:
         scope.stored_entries = entries
@@ -33,6 +35,9 @@ def record_trace(trial: Trial, scope: TrialScope) -> None:
             "judge_usage": store_calls(trace.judge_usage),
             "spans": [Raw(dump(vars(span))) for span in list(trace.spans)],
         }
+        if trace.simulator_usage:
+            parts["simulator_usage"] = store_calls(trace.simulator_usage)
+            trial.simulator_spend = _spend(trace.simulator_usage)
         trial.trace = Raw(msgspec.json.encode(parts)) if any(parts.values()) else ABSENT
         trial.task_spend, trial.judge_spend = _spend(trace.usage), _spend(trace.judge_usage)
         trial.models = _models(trace.usage) or None
@@ -46,9 +51,11 @@ def resume_trace(trial: Trial, scope: TrialScope, classes: Classes) -> Trace | U
     if isinstance(stored, Unrestorable):
         return stored
     task_calls, judge_calls = stored.pop("usage", []), stored.pop("judge_usage", [])
+    simulator_calls = stored.pop("simulator_usage", [])
     scope.trace = replace(
         msgspec.convert(stored, Trace),
         usage=restore_calls(task_calls),
+        simulator_usage=restore_calls(simulator_calls),
         judge_usage=restore_calls(judge_calls) if trial.scores else [],
     )
     return scope.trace

@@ -94,7 +94,7 @@ class TrialRunner:
         values = fixtures.values if fixtures else _NO_FIXTURES
         yield from run_scorers(scorers, trial, settings, row, output, trace, scope, values)
         if checks:
-            results = [Trial(NULL, 0, {}) for _ in checks]
+            results = [Trial(NULL, trial.duration_ms, {}, replayed=trial.replayed) for _ in checks]
             for check, result in zip(checks, results, strict=True):
                 yield from run_scorers([check], result, settings, row, output, trace, scope, values)
             record_checks(trial, checks, results)
@@ -118,6 +118,7 @@ class TrialRunner:
         error: BaseException | Failure | None
         while True:
             attempt += 1
+            scope.simulator_seconds = 0.0
             try:
                 args, keywords = task.arguments(input if type(input) is str else own_copy(input))
             except EvaldecoError as mismatch:
@@ -144,13 +145,15 @@ class TrialRunner:
                 break
             yield sleep(retry_delay(attempt, error))
 
+        if scope.simulator_seconds:
+            seconds = max(seconds - scope.simulator_seconds, 0)
         duration_ms = int(seconds * 100_000) / 100
         if error is None:
             trial = Trial(Raw(dump(output)), duration_ms, {}, job.number, attempts=attempt)
         else:
             zeros = self._plan.crash_scores(bool(job.row.checks))
             trial = Trial(NULL, duration_ms, zeros, job.number, as_failure(error), attempts=attempt)
-        if scope.task_calls:
+        if scope.task_calls or scope.simulator_calls:
             yield from _load_prices()
         if _has_more_to_record(scope):
             record_trace(trial, scope)

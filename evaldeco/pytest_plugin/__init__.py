@@ -19,6 +19,12 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         metavar="REF",
         help="As --evals, with one more test that gates the run as `evaldeco run --against` does.",
     )
+    group.addoption(
+        "--evals-budget",
+        type=float,
+        metavar="DOLLARS",
+        help="With --evals, start no trial once this much is paid.",
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from evaldeco.analysis.compare import compare_runs
 from evaldeco.analysis.grading import eval_passed, failed_metrics
+from evaldeco.analysis.limits import missed_limits
 from evaldeco.collect.plan import Plan
 from evaldeco.config import find_project
 from evaldeco.dsl.registry import registered
@@ -24,7 +25,8 @@ from evaldeco.reports.diff_report import diff_report, verdict_lines
 from evaldeco.reports.document import Line
 from evaldeco.reports.run_report import evals_report, load_error_blocks, next_steps, run_report
 from evaldeco.reports.terminal import plain_text
-from evaldeco.reports.wording import counted
+from evaldeco.reports.wording import counted, limit_text
+from evaldeco.session.budget import checked_budget
 from evaldeco.session.requests import gated, run_request
 from evaldeco.store.history import open_history
 from evaldeco.store.refs import resolve_for_next_run
@@ -95,8 +97,9 @@ class Evals:
             self._summary = str(error)
             session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
         else:
+            data = self._history.data(run)
             self._summary = plain_text(
-                [*run_report(run, None), *self._verdict, *next_steps(run, None, "")]
+                [*run_report(data, None), *self._verdict, *next_steps(run, None, "")]
             )
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
@@ -115,7 +118,8 @@ class Evals:
             )
             self._history = self._open.enter_context(open_history(project.database))
             selection = Selection(paths=tuple(map(str, paths)))
-            self._request = run_request(project, self._history, selection)
+            budget = checked_budget(self._config.getoption("evals_budget"))
+            self._request = replace(run_request(project, self._history, selection), budget=budget)
             if self._baseline_ref is not None:
                 baseline = resolve_for_next_run(self._history, self._baseline_ref)
                 self._request = gated(self._request, baseline)
@@ -177,6 +181,8 @@ def _failure(run: Run, name: str) -> str | None:
         option = "--status error" if totals.errors else "--status failed"
     elif metrics := failed_metrics(record):
         cause, option = "; ".join(f"metric {n} {why}" for n, why in metrics.items()), "--full"
+    elif limits := missed_limits(record):
+        cause, option = "; ".join(map(limit_text, limits)), "--full"
     else:
         cause, option = f"the score is under min_score {record.definition.min_score}", "--full"
     command = shlex.join(["evaldeco", "show", run.run_id, "--eval", name])

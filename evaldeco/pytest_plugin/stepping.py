@@ -80,7 +80,7 @@ class Stepper:
 
     async def _as_asked(self) -> Order:
         """Yield each eval that pytest asks for, since plugins may reorder its items."""
-        while not self.session.interrupted:
+        while not self.session.is_stopped:
             self._asked = asked = Future[Plan | None]()
             asked.set_running_or_notify_cancel()  # So that a closing loop cannot cancel it.
             self._idle.set_result(None)
@@ -88,7 +88,7 @@ class Stepper:
                 return
             yield plan
             self.session.flush()
-            if not self.session.interrupted:
+            if not self.session.is_stopped:
                 self._done.add(plan.name)
 
     def _give_up(self, timeout: Failure) -> None:

@@ -20,11 +20,13 @@ _TOO_LARGE = Message("user", "(too large to store)")
 class TrialCalls(NamedTuple):
     task: list[Usage]
     judge: list[Usage]
+    simulator: list[Usage]
 
 
 class _StoredTrace(Struct):
     usage: list[dict[str, Any]] = []
     judge_usage: list[dict[str, Any]] = []
+    simulator_usage: list[dict[str, Any]] = []
 
 
 class _Repeat(Struct):
@@ -36,7 +38,9 @@ class _Repeat(Struct):
 def calls_in(trace: Raw) -> TrialCalls:
     """Return the model calls of a stored `Trial.trace`, each with all of its messages."""
     stored = msgspec.json.decode(trace or b"{}", type=_StoredTrace)
-    return TrialCalls(restore_calls(stored.usage), restore_calls(stored.judge_usage))
+    return TrialCalls(
+        *map(restore_calls, (stored.usage, stored.judge_usage, stored.simulator_usage))
+    )
 
 
 def restore_calls(stored: Sequence[Mapping[str, Any]]) -> list[Usage]:

@@ -12,6 +12,9 @@ Status = Literal["ok", "failed", "error"]
 TrialScores = dict[str, float | None]
 """By scorer. None is a scorer's error, and a scorer whose `assume` was false is absent."""
 
+SPENDERS = ("task", "judge", "simulator")
+"""These name the items of `spends`, in a trial and in an eval's totals."""
+
 ABSENT = Raw()
 NULL = Raw(b"null")
 EXPECTED_DIGEST_LENGTH = 8
@@ -75,6 +78,11 @@ class Trial(Struct, omit_defaults=True, gc=False):
     """The task took something from the cache, so its duration is not the app's."""
     base: "Trial | None" = None
     """A recheck against a git revision has that revision's fresh trial of the row here."""
+    simulator_spend: Spend | None = None
+
+    @property
+    def spends(self) -> tuple[Spend | None, ...]:
+        return self.task_spend, self.judge_spend, self.simulator_spend
 
 
 class RowResult(Struct, omit_defaults=True, gc=False):

@@ -30,6 +30,8 @@ class EvalDefinition(Struct, frozen=True):
     tags: tuple[str, ...] = ()
     params: dict[str, str] = {}
     max_errors: float = 0
+    max_cost: float | None = None
+    max_p95_ms: float | None = None
     file: str = ""
     """The path of the file that declares it, from the project's root."""
     metrics: tuple[MetricInfo, ...] = ()
@@ -81,6 +83,11 @@ class Totals(Struct, frozen=True):
     dataset_fingerprint: str = ""
     metrics: dict[str, MetricStats] = {}
     """These are filled in once all of the eval's rows have run."""
+    simulator_spend: Spend | None = None
+
+    @property
+    def spends(self) -> tuple[Spend | None, ...]:
+        return self.task_spend, self.judge_spend, self.simulator_spend
 
 
 class EvalRecord(Struct, frozen=True):
@@ -125,6 +132,17 @@ class Origin(Struct, JsonObject, frozen=True):
     """A resume was forced across a change, so the outputs come from two versions of the app."""
 
 
+class BudgetUse(Struct, JsonObject, frozen=True):
+    """What a run made of its `--budget`."""
+
+    dollars: float
+    paid: float
+    calls: int
+    stopped: bool
+    unpriced: str | None
+    """The name of an eval that made a call of unknown cost, which `paid` then lacks."""
+
+
 class Run(Struct, frozen=True):
     run_id: str
     status: RunStatus
@@ -161,6 +179,7 @@ class Run(Struct, frozen=True):
     """This has the hash of each file of the project that was read while importing it."""
     variables: dict[str, str] = {}
     """This has a hash of each environment variable that the import or a task read."""
+    budget: BudgetUse | None = None
     load_errors: list[LoadError] = []
     evals: list[EvalRecord] = []
 

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from html import escape
 
 from evaldeco.analysis.grading import failed_metrics, grade_row, misses_min_score, passes
+from evaldeco.analysis.limits import limits_of, missed_limits
 from evaldeco.records.rows import RowResult
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.records.source import RunData
 from evaldeco.reports.document import one_line, visible
-from evaldeco.reports.wording import cut_middle, score_text, value_text
+from evaldeco.reports.wording import cut_middle, limit_text, score_text, value_text
 from evaldeco.shapes.rows import row_shape
 
 _TEXT_LENGTH = 4000
@@ -25,6 +26,7 @@ def junit_lines(data: RunData) -> Iterator[bytes]:
         tests, failures = totals.total_tests + has_floor, totals.failed + missed
         metrics = failed_metrics(record)
         tests, failures = tests + len(totals.metrics), failures + len(metrics)
+        tests, failures = tests + len(limits_of(record)), failures + len(missed_limits(record))
         yield _suite(record.name, tests, failures, totals.errors, _count_skipped(data, record))
         yield from (_row_case(record, row) for row in data.results(record.name))
         if has_floor:
@@ -34,6 +36,9 @@ def junit_lines(data: RunData) -> Iterator[bytes]:
             message = f"{name} ({score_text(stats.value)}) {metrics.get(name)}"
             body = _problem("failure", message) if name in metrics else ""
             yield _case(record.name, f"metric {name}", 0, body)
+        for limit in limits_of(record):
+            body = "" if limit.is_met else _problem("failure", limit_text(limit))
+            yield _case(record.name, limit.option, 0, body)
         yield b"</testsuite>\n"
     if problems := _run_problems(run):
         yield _suite("evaldeco", len(problems), 0, len(problems), 0)

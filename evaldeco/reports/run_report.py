@@ -1,14 +1,19 @@
 """A finished run for people: scores, what changed, what went wrong, and where to look next."""
 
 import shlex
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from evaldeco.analysis.grading import failed_metrics, misses_min_score
+from evaldeco.analysis.limits import missed_limits
+from evaldeco.analysis.tally import total_spend
+from evaldeco.analysis.variants import Ranking, rankings
+from evaldeco.records.rows import SPENDERS
 from evaldeco.records.runs import EvalRecord, LoadError, Run
+from evaldeco.records.source import RunScores
 from evaldeco.reports import wording
 from evaldeco.reports.document import BLANK, Block, Excerpt, Phrase, Table, line
+from evaldeco.reports.variants_report import variants_report
 from evaldeco.reports.wording import counted, score_text
 
 if TYPE_CHECKING:
@@ -18,24 +23,31 @@ SHOWN_CAUSES = 5
 LONGEST_NAME_IN_LINE = 20
 
 
-def run_report(run: Run, comparison: "Comparison | None") -> Iterator[Block]:
-    yield from evals_report(run.evals, comparison)
+def run_report(data: RunScores, comparison: "Comparison | None") -> Iterator[Block]:
+    run = data.run
+    yield from evals_report(run.evals, comparison, rankings(data))
     yield from load_error_blocks(run.load_errors)
     yield BLANK
+    if budget := run.budget:
+        is_plain = budget.calls and not budget.stopped
+        yield line(Phrase(wording.budget_text(budget), "quiet" if is_plain else "warning"))
     yield _outcome(run)
 
 
 def evals_report(
-    records: list[EvalRecord], comparison: "Comparison | None" = None
+    records: list[EvalRecord],
+    comparison: "Comparison | None" = None,
+    ranked: Sequence[Ranking] = (),
 ) -> Iterator[Block]:
-    if ran := [record for record in records if record.totals.total_tests]:
-        yield _score_table(ran, comparison)
-        yield from _side_by_side(ran)
-        yield BLANK
-    yield from map(_facts, records)
-    for name in sorted({name for record in ran for name in record.totals.cached_in_vain}):
-        advice = "If its result depends on its arguments alone, write @cached(pure=True)."
-        yield line(Phrase(f"@cached {name} made no model request to replay. {advice}", "warning"))
+    ran = [record for record in records if record.totals.total_tests]
+    variants = {record.name for ranking in ranked for record in ranking.records}
+    tabled = [r for r in ran if comparison or r.name not in variants or _has_more_scores(r)]
+    sections: list[list[Block]] = [
+        [_score_table(tabled, comparison)] if tabled else [],
+        *([*variants_report(each), *_family_facts(each.records)] for each in ranked),
+        [_facts(record) for record in records if record.name not in variants],
+    ]
+    yield from [block for section in sections if section for block in (BLANK, *section)][1:]
     for record in ran:
         yield from _errors(record)
 
@@ -98,23 +110,19 @@ def _change(change: "ScorerChange | None") -> Phrase:
     return Phrase(f"{delta} {wording.verdict_text(change)}{rows}", wording.verdict_tone(change))
 
 
-def _side_by_side(records: list[EvalRecord]) -> Iterator[Block]:
-    """The combinations of one eval's `params`, a column each."""
-    families = defaultdict(list)
+def _has_more_scores(record: EvalRecord) -> bool:
+    """Say whether the score table would tell more of a variant than its one line does."""
+    totals = record.totals
+    return bool(totals.metrics) or [s.scored for s in totals.stats.values()] != [totals.total_tests]
+
+
+def _family_facts(records: Sequence[EvalRecord]) -> Iterator[Block]:
+    """Yield what an eval's variants took in all, and what went wrong in each."""
+    for fact in _effort(records):
+        yield line(Phrase(f"In all: {fact.text}", "quiet"))
     for record in records:
-        if record.definition.params:
-            families[record.definition.place, record.name.partition("[")[0]].append(record)
-    for (_, name), family in families.items():
-        if len(family) > 1:
-            rows = []
-            for scorer in family[0].totals.stats:
-                means = [record.totals.stats[scorer].mean for record in family]
-                best = max(mean or 0 for mean in means)
-                cells = [Phrase(score_text(m), "strong" if m == best else "") for m in means]
-                rows.append([Phrase(scorer), *cells])
-            headers = [name, *(record.name[len(name) + 1 : -1] for record in family)]
-            yield BLANK
-            yield Table(headers, rows, frozenset(range(1, len(headers))))
+        if problems := _problems(record):
+            yield line(Phrase(f"{record.name}: ", "quiet"), *_joined(problems))
 
 
 def _facts(record: EvalRecord) -> Block:
@@ -122,30 +130,50 @@ def _facts(record: EvalRecord) -> Block:
     if not totals.total_tests:
         return line(Phrase(f"{record.name}: no rows ran", "quiet"))
     size = counted(totals.total_tests, "row")
-    facts = [
-        Phrase(f"{size} x {definition.trials} trials" if definition.trials > 1 else size, "quiet")
-    ]
+    size = f"{size} x {definition.trials} trials" if definition.trials > 1 else size
+    facts = [Phrase(size, "quiet"), *_problems(record), *_effort([record])]
+    if totals.latency_ms:
+        facts.append(Phrase(wording.latency_text(totals.latency_ms), "quiet"))
+    return line(Phrase(f"{record.name}: ", "quiet"), *_joined(facts))
+
+
+def _joined(facts: Sequence[Phrase]) -> list[Phrase]:
+    return [part for fact in facts for part in (Phrase("; ", "quiet"), fact)][1:]
+
+
+def _problems(record: EvalRecord) -> list[Phrase]:
+    totals, definition = record.totals, record.definition
     candidates = [
         (totals.failed, Phrase(f"{totals.failed:,} failed", "bad")),
         (totals.errors, Phrase(counted(totals.errors, "error"), "bad")),
         (misses_min_score(record), Phrase(f"under min_score {definition.min_score}", "bad")),
         (totals.flaky, Phrase(f"{totals.flaky:,} flaky", "warning")),
-        (totals.retries, Phrase(f"{totals.retries:,} retried", "quiet")),
-        (totals.reused, Phrase(f"{counted(totals.reused, 'output')} reused", "quiet")),
-        (totals.cache_hits, Phrase(counted(totals.cache_hits, "cache hit"), "quiet")),
-        (totals.task_spend, Phrase(f"task {wording.spend_text(totals.task_spend)}", "quiet")),
-        (totals.judge_spend, Phrase(f"judge {wording.spend_text(totals.judge_spend)}", "quiet")),
     ]
-    facts += [phrase for applies, phrase in candidates if applies]
-    if totals.latency_ms:
-        facts.append(Phrase(wording.latency_text(totals.latency_ms), "quiet"))
-    parts = [part for fact in facts for part in (Phrase("; ", "quiet"), fact)]
-    return line(Phrase(f"{record.name}: ", "quiet"), *parts[1:])
+    return [phrase for applies, phrase in candidates if applies]
+
+
+def _effort(records: Sequence[EvalRecord]) -> list[Phrase]:
+    """Return the retries, the reuse and the spend of these evals together."""
+    totals = [record.totals for record in records]
+    texts = []
+    if retries := sum(each.retries for each in totals):
+        texts.append(f"{retries:,} retried")
+    if reused := sum(each.reused for each in totals):
+        texts.append(f"{counted(reused, 'output')} reused")
+    if cache_hits := sum(each.cache_hits for each in totals):
+        texts.append(counted(cache_hits, "cache hit"))
+    for who, *spends in zip(SPENDERS, *(each.spends for each in totals), strict=True):
+        if spend := total_spend(spends):
+            texts.append(f"{who} {wording.spend_text(spend)}")
+    return [Phrase(text, "quiet") for text in texts]
 
 
 def _errors(record: EvalRecord) -> Iterator[Block]:
     for name, why in failed_metrics(record).items():
         yield line(Phrase(f"Metric {name}", "bad"), f" of {record.name} {why}")
+    for limit in missed_limits(record):
+        yield line(Phrase(f"{record.name}:", "quiet"))
+        yield line(Phrase(f"  {wording.limit_text(limit)}", "bad"))
     groups = record.totals.error_groups
     for group in groups[:SHOWN_CAUSES]:
         failure = group.example

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from evaldeco.analysis.grading import ROUNDING, mean
+from evaldeco.analysis.limits import Limit, cost_of_a_trial, p95_ms
 from evaldeco.analysis.model_changes import model_changes
 from evaldeco.records.media import media_as_text
 from evaldeco.records.metrics import MetricStats
 from evaldeco.records.rows import Spend
-from evaldeco.records.runs import ErrorGroup, EvalRecord, Latency, Run, ScorerStats
+from evaldeco.records.runs import BudgetUse, ErrorGroup, EvalRecord, Latency, Run, ScorerStats
 from evaldeco.reports.document import Tone
 
 if TYPE_CHECKING:
@@ -94,20 +95,35 @@ def model_change_text(before: EvalRecord, after: EvalRecord) -> str:
         for change in model_changes(before.totals.models, after.totals.models)
     ]
     if facts:
-        for name, measure in (("cost a trial", _cost_of_a_trial), ("p95 latency", _p95)):
+        for name, measure in (("cost a trial", cost_of_a_trial), ("p95 latency", p95_ms)):
             old, new = measure(before), measure(after)
             if old and new is not None:
                 facts.append(f"{name} {new / old - 1:+.0%}")
     return "; ".join(facts)
 
 
-def _cost_of_a_trial(record: EvalRecord) -> float | None:
-    spend, trials = record.totals.task_spend, record.totals.total_tests * record.definition.trials
-    return None if spend is None or spend.cost is None else spend.cost / trials
+def limit_text(limit: Limit) -> str:
+    """Say how an eval missed one of its limits."""
+    if limit.option == "max_cost":
+        if limit.measured is None:
+            return "max_cost cannot be checked: no call was seen, or one has no known price"
+        return f"{cost_text(limit.measured)} a trial is over max_cost {limit.allowed:g}"
+    if limit.measured is None:
+        return "max_p95_ms cannot be checked: every trial replayed a call"
+    return f"p95 of {duration_text(limit.measured)} is over max_p95_ms {limit.allowed:g}"
 
 
-def _p95(record: EvalRecord) -> float | None:
-    return record.totals.latency_ms.p95 if record.totals.latency_ms else None
+def budget_text(budget: BudgetUse) -> str:
+    dollars = cost_text(budget.dollars)
+    if budget.unpriced:
+        return (
+            f"The budget of {dollars} cannot be kept: {budget.unpriced} made a call of unknown "
+            "cost. Install evaldeco[cost], or give the price with record_usage(cost=...)."
+        )
+    if not budget.calls:
+        return f"No model call was seen, so nothing counted against the budget of {dollars}."
+    paid = f"{cost_text(budget.paid)} of a budget of {dollars}."
+    return f"Stopped after paying {paid}" if budget.stopped else f"Paid {paid}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -14,7 +14,7 @@ from evaldeco.errors import EvaldecoError
 from evaldeco.execute.backend import Backend
 from evaldeco.records.runs import GitState, Run
 from evaldeco.records.source import RunData
-from evaldeco.reports.wording import counted
+from evaldeco.reports.wording import budget_text, counted
 from evaldeco.revisions.pairs import PairExecutor
 from evaldeco.revisions.runs import Revisions
 from evaldeco.session.requests import RunRequest
@@ -76,7 +76,10 @@ class Base:
         if request.gate != "auto" or not self.can_be_called:
             return gated
         assert self._app.backend
-        source = _InPairs(gated.source, baseline, self._app.backend)
+        backend = (
+            request.budget.guarding(self._app.backend) if request.budget else self._app.backend
+        )
+        source = _InPairs(gated.source, baseline, backend)
         if self._stored or self._has_replays(baseline):
             source.review = partial(self._review, lambda fresh: gating(request, fresh).source)
         return replace(gated, source=source)
@@ -89,11 +92,16 @@ class Base:
         request = self._revisions.request_for(self._app, self._plans, self._git)
         request = request if self._may_be_old else replace(request, cache=None)
         data = self._revisions.execute(request)
+        self._refuse_if_out_of_budget(data.run)
         for record in data.run.evals:
             for group in record.totals.error_groups[:1]:
                 rows = counted(record.totals.errors, "row")
                 self._say(f"At {self.name}, {rows} of {record.name} had an error: {group.example}")
         return data
+
+    def _refuse_if_out_of_budget(self, run: Run) -> None:
+        if run.budget and run.budget.stopped:
+            raise EvaldecoError(f"The run of {self.name} did not finish. {budget_text(run.budget)}")
 
     def _has_replays(self, data: RunData) -> bool:
         rows = (row for plan in self._plans for row in data.results(plan.name))
@@ -113,6 +121,7 @@ class Base:
         )
         request = self._revisions.request_for(self._app, self._plans, self._git)
         fresh = history.data(await Session(replace(request, cache=None)).run_to_end())
+        self._refuse_if_out_of_budget(fresh.run)
         return fresh, source_for(fresh)
 
 

@@ -102,6 +102,7 @@ class Revisions:
             _Auxiliary(self, gone),
             git=git,
             cache=today.cache,
+            budget=today.budget,
             backend=app.backend,
         )
 

@@ -19,6 +19,7 @@ from evaldeco.provenance.git import git_state
 from evaldeco.records.runs import GitState, LoadError, Run, Selection
 from evaldeco.records.source import RunData
 from evaldeco.records.values import encodable
+from evaldeco.session.budget import Budget
 from evaldeco.session.filters import failed_rows
 from evaldeco.session.sources.base import JobSource
 from evaldeco.session.sources.fresh import Fresh
@@ -44,6 +45,8 @@ class RunRequest(Struct, frozen=True):
     against: RunData | None = None
     gate: Gate = "auto"
     max_rechecks: int | None = None
+    budget: Budget | None = None
+    """The runs of one command share this, such as that of a git revision."""
     watched_since: str | None = None
     """When the watcher started, if this is one of its reruns."""
     early_stop: "StoppingEarly | None" = None

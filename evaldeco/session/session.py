@@ -42,6 +42,10 @@ class Session:
         self.interrupted = self.is_rechecking = False
         self.on_blocked: Callable[[Failure], None] = lambda timeout: None
         self._source = request.source
+        self._budget, self._backend = request.budget, request.backend
+        if self._budget:
+            self._backend = self._budget.guarding(request.backend, self._source.stop_waiting)
+        self._is_out_of_budget = False
         self._feed: Feed | None = None
         self._executor: Executor | None = None
         self._running: asyncio.Task[None] | None = None
@@ -69,6 +73,11 @@ class Session:
     @property
     def run(self) -> Run:
         return self._recorder.run
+
+    @property
+    def is_stopped(self) -> bool:
+        """Say whether the run is ending with trials left undone, so that it is incomplete."""
+        return self.interrupted or self._is_out_of_budget
 
     @property
     def kept(self) -> RunInMemory:
@@ -108,8 +117,9 @@ class Session:
             if self._executor:
                 self._executor.close()
                 self._executor = None
+            budget = self._budget.use(self._is_out_of_budget) if self._budget else None
             return self._recorder.finish(
-                lambda run: self._source.annotate(replace(run, status=self._status))
+                lambda run: self._source.annotate(replace(run, status=self._status, budget=budget))
             )
 
     async def _as_collected(self) -> Order:
@@ -119,15 +129,15 @@ class Session:
     async def _execute(self, order: Order) -> None:
         async with aclosing(order):
             async for plan in order:
-                if self.interrupted or self._source.is_settled:
+                if self.is_stopped or self._source.is_settled:
                     break
                 await self._execute_eval(plan)
-        if not self.interrupted:
+        if not self.is_stopped:
             await self._until_interrupted(self._source.before_rechecks(self._flushed_run))
-        if not self.interrupted:
+        if not self.is_stopped:
             for plan, jobs in self._source.rechecks(self._flushed_run):
                 await self._recheck(plan, jobs)
-                if self.interrupted:
+                if self.is_stopped:
                     return
             self._status = "complete"
 
@@ -140,7 +150,7 @@ class Session:
         if rate_limit := plan.settings.rate_limit:  # Each round is paced apart from the last.
             await asyncio.sleep(60 / rate_limit)
         sink = _RecheckSink(self._recorder, self._ledgers[plan.name], self.on_blocked)
-        backend = self._source.recheck_backend(self.request.backend)
+        backend = self._source.recheck_backend(self._backend)
         await self._drain(backend, plan, Feed(job for job in jobs), sink, cache=None)
         self._ledgers[plan.name].keep_rechecks(jobs)
 
@@ -155,8 +165,8 @@ class Session:
         feed = Feed(jobs())
         cache = CallCache(self.request.cache) if self.request.cache else None
         with recording_reads(self.request.collected, plan.name, self._recorder.change):
-            await self._drain(self.request.backend, plan, feed, sink, cache)
-        if plan.metrics and not (self.interrupted or feed.error):
+            await self._drain(self._backend, plan, feed, sink, cache)
+        if plan.metrics and not (self.is_stopped or feed.error):
             await asyncio.to_thread(self._take_metrics, plan)
         if feed.error and not self.interrupted:
             self.dataset_errors.append(feed.error)
@@ -172,6 +182,8 @@ class Session:
         self._executor = backend(plan, feed, sink, cache)
         await self._until_interrupted(self._executor.run())
         self._executor = None
+        if self._budget and self._budget.has_cut_short and not self._source.is_settled:
+            self._is_out_of_budget = True
 
     async def _until_interrupted(self, work: Coroutine[None, None, None]) -> None:
         self._running = asyncio.create_task(work)

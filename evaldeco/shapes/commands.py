@@ -21,6 +21,9 @@ class PlannedEvalShape(Struct, JsonObject, kw_only=True):
     calls: int
     scorers: list[str]
     place: str
+    estimated_cost: float | None
+    estimated_seconds: float | None
+    estimated_from: str | None
 
 
 class DryRunShape(Struct, JsonObject, kw_only=True):
@@ -29,5 +32,7 @@ class DryRunShape(Struct, JsonObject, kw_only=True):
     base_calls: int = OMITTED
     """This is what running the git revision of `--against` would add."""
     max_rechecks: int | None
+    estimated_cost: float | None
+    estimated_seconds: float | None
     evals: list[PlannedEvalShape]
     load_errors: list[LoadError]

@@ -198,8 +198,11 @@ def _rechecks_shape(comparison: Comparison) -> RechecksShape:
     trials = comparison.recheck_trials
     task = total_spend(trial.task_spend for trial in trials)
     judge = total_spend(trial.judge_spend for trial in trials)
+    simulator = total_spend(trial.simulator_spend for trial in trials)
     rows = {standing: len(comparison.fallen_rows(standing)) for standing in get_args(Standing)}
-    return RechecksShape(trials=len(trials), usage=UsageShape(task, judge), **rows)
+    return RechecksShape(
+        trials=len(trials), usage=UsageShape(task, judge, simulator or OMITTED), **rows
+    )
 
 
 class DiffShape(_HasFrom, kw_only=True):
@@ -214,6 +217,8 @@ class DiffShape(_HasFrom, kw_only=True):
     evals: list[EvalChangeShape]
     added: list[str]
     removed: list[str]
+    better: str | None
+    """Of two variants, this names the one that is better beyond noise."""
 
 
 def diff_shape(
@@ -235,4 +240,5 @@ def diff_shape(
         ],
         added=comparison.added,
         removed=comparison.removed,
+        better=comparison.better,
     )

@@ -22,10 +22,11 @@ else:
 class UsageShape(Struct, JsonObject):
     task: Spend | None
     judge: Spend | None
+    simulator: Spend = OMITTED
 
 
 def usage_shape(spender: Totals | Trial) -> UsageShape:
-    return UsageShape(spender.task_spend, spender.judge_spend)
+    return UsageShape(spender.task_spend, spender.judge_spend, spender.simulator_spend or OMITTED)
 
 
 class ScoreShape(Struct, JsonObject, gc=False):

@@ -1,15 +1,18 @@
 """The JSON of a run and its evals, as `list` and `show` print it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Generic, TypeVar, cast
 
 from msgspec import Struct, field, json
 from msgspec.structs import asdict
 
+from evaldeco.analysis.limits import missed_limits
+from evaldeco.analysis.variants import Ranking
 from evaldeco.records.json_object import OMITTED, JsonObject
 from evaldeco.records.metrics import MetricState, MetricStats
 from evaldeco.records.models import Models
 from evaldeco.records.runs import (
+    BudgetUse,
     EvalRecord,
     GitState,
     Latency,
@@ -22,6 +25,7 @@ from evaldeco.records.runs import (
     Selection,
 )
 from evaldeco.shapes.rows import RowShape, UsageShape, usage_shape
+from evaldeco.shapes.variants import RankingShape, ranking_shape
 
 Item = TypeVar("Item")
 
@@ -76,6 +80,9 @@ class EvalShape(Struct, JsonObject, kw_only=True):
     trials: int
     min_score: float | None
     max_errors: float = 0
+    max_cost: float | None = None
+    max_p95_ms: float | None = None
+    missed_limits: list[str] = []
     file: str = ""
     params: dict[str, str]
     tags: list[str]
@@ -116,6 +123,9 @@ def eval_shape(record: EvalRecord) -> EvalShape:
         trials=definition.trials,
         min_score=definition.min_score,
         max_errors=definition.max_errors,
+        max_cost=definition.max_cost,
+        max_p95_ms=definition.max_p95_ms,
+        missed_limits=[limit.option for limit in missed_limits(record)],
         file=definition.file,
         params=definition.params,
         tags=list(definition.tags),
@@ -181,11 +191,15 @@ class RunShape(ListedRunShape, Generic[Eval], kw_only=True):
     git: GitState | None
     origin: Origin | None
     selection: Selection = field(default_factory=Selection)
+    budget: BudgetUse | None = None
+    variants: list[RankingShape] = []
     load_errors: list[LoadError]
     evals: list[Eval]
 
 
-def run_shape(run: Run, evals: list[EvalShape] | None = None) -> RunShape[EvalShape]:
+def run_shape(
+    run: Run, evals: list[EvalShape] | None = None, rankings: Sequence[Ranking] = ()
+) -> RunShape[EvalShape]:
     """Return the run with the given evals, or else with all of its own, without their rows."""
     return RunShape(
         **asdict(listed_run_shape(run)),
@@ -193,6 +207,8 @@ def run_shape(run: Run, evals: list[EvalShape] | None = None) -> RunShape[EvalSh
         git=run.git,
         origin=run.origin,
         selection=run.selection,
+        budget=run.budget,
+        variants=list(map(ranking_shape, rankings)),
         load_errors=run.load_errors,
         evals=list(map(eval_shape, run.evals)) if evals is None else evals,
     )

@@ -195,6 +195,7 @@ def _from_shown(shown: RunShape[FullEvalShape]) -> RunInMemory:
         metric_tests={name: each.tests for name, each in metrics.items() if each.tests},
         rechecks_both_sides=any(each.rechecks_both_sides for each in shown.evals),
         selection=shown.selection,
+        budget=shown.budget,
         load_errors=shown.load_errors,
     )
     evals, rechecks = [], {}
@@ -207,6 +208,9 @@ def _from_shown(shown: RunShape[FullEvalShape]) -> RunInMemory:
             each.min_score,
             tags=tuple(each.tags),
             max_errors=each.max_errors,
+            max_cost=each.max_cost,
+            max_p95_ms=each.max_p95_ms,
+            params=each.params,
             metrics=metrics[each.name].infos,
             file=each.file,
         )
@@ -243,6 +247,11 @@ def _shown_trials(shown: Sequence[TrialShape], first_number: int) -> list[Trial]
                 base=_shown_trials([base], number)[0] if base else None,
             )
         )
+        if usage := trial.usage:
+            last = trials[-1]
+            last.task_spend, last.judge_spend = usage.task, usage.judge
+            last.simulator_spend, last.trace = usage.simulator or None, trial.trace
+            last.replayed = bool(usage.task and usage.task.replayed_calls)
     return trials
 
 

@@ -82,7 +82,7 @@ class CallCache:
             _replay(scope, *trace)
             yield entry
             return
-        recording, caller_span = Recording([], []), current_node(scope)
+        recording, caller_span = Recording([], [], []), current_node(scope)
         token = open_recordings.set((*open_recordings.get(), recording))
         try:
             yield entry
@@ -91,7 +91,8 @@ class CallCache:
             raise
         finally:
             open_recordings.reset(token)
-        self.save(key, (entry.value, recording.logs, sightings_in(recording.evidence), caller_span))
+        sightings = sightings_in(recording.evidence), sightings_in(recording.simulator_evidence)
+        self.save(key, (entry.value, recording.logs, sightings, caller_span))
 
     def _identify(self, function: Callable[..., Any], args: Any, kwargs: Any) -> bytes | None:
         """Describe the code and the arguments of a call, or return None if that cannot be done."""
@@ -150,7 +151,7 @@ def return_key(scope: TrialScope, key: str) -> None:
 def _replay(
     scope: TrialScope,
     logs: list[dict[str, Any]],
-    sightings: list[Sighting],
+    sightings: tuple[list[Sighting], list[Sighting]],
     caller_span: SpanNode | None,
 ) -> None:
     """Add to the trial what the call recorded when it ran, inside the span that is open now."""
@@ -166,9 +167,12 @@ def _replay(
 
     with first_use:
         scope.cache_hits += 1
-    note_cached_calls(scope, made_request=bool(sightings))
+    note_cached_calls(scope, made_request=any(sightings))
     for fields in logs:
         log(**fields)
-    for each in sightings:
-        details = each.details | {"replayed": True}
-        counter_of(scope).add(replace(each, node=moved(each.node), details=details))
+    for by_simulator, calls in zip((False, True), sightings, strict=True):
+        for each in calls:
+            details = each.details | {"replayed": True}
+            counter_of(scope, by_simulator).add(
+                replace(each, node=moved(each.node), details=details)
+            )

@@ -7,7 +7,7 @@ the trace is needed, so that none of that work shows in the task's latency.
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, TypeAlias
 
-from evaldeco.dsl.scope import TrialScope, first_use, open_recordings
+from evaldeco.dsl.scope import TrialScope, first_use, is_simulating, open_recordings
 from evaldeco.dsl.trace import Usage, trace_of
 from evaldeco.tracing.messages import MessageReader
 from evaldeco.tracing.prices import price
@@ -21,9 +21,10 @@ Evidence: TypeAlias = "Sighting | Exchange"
 
 
 class CallCounter:
-    """Counts the model calls of one trial's task, or of its scorers."""
+    """Counts the model calls of one trial's task, its simulated user, or its scorers."""
 
-    def __init__(self, calls: list[Usage]) -> None:
+    def __init__(self, calls: list[Usage], is_simulator: bool = False) -> None:
+        self._is_simulator = is_simulator
         self.messages = MessageReader()
         self._evidence: list[Evidence] = []
         self._calls = calls
@@ -34,7 +35,8 @@ class CallCounter:
         """Take note of a request, a span or a report. Safe to call from any thread."""
         self._evidence.append(evidence)
         for recording in open_recordings.get():
-            recording.evidence.append(evidence)
+            kept = recording.simulator_evidence if self._is_simulator else recording.evidence
+            kept.append(evidence)
 
     def settle(self) -> None:
         """Bring the trace's list of calls up to date with the evidence."""
@@ -50,13 +52,18 @@ def sightings_in(evidence: Iterable[Evidence]) -> list[Sighting]:
     return [sighting for sighting in sightings if sighting]
 
 
-def counter_of(scope: TrialScope) -> CallCounter:
-    """Return the counter that a call made now belongs to: the task's, or the scorers'."""
+def counter_of(scope: TrialScope, by_simulator: bool = False) -> CallCounter:
+    """Return the counter that a call made now belongs to."""
     trace = trace_of(scope)
     with first_use:
         if scope.scoring:
             scope.judge_calls = scope.judge_calls or CallCounter(trace.judge_usage)
             return scope.judge_calls
+        if by_simulator or is_simulating.get():
+            scope.simulator_calls = scope.simulator_calls or CallCounter(
+                trace.simulator_usage, True
+            )
+            return scope.simulator_calls
         scope.task_calls = scope.task_calls or CallCounter(trace.usage)
         return scope.task_calls
 

@@ -20,7 +20,15 @@ from evaldeco.store.database import StoreError
 from evaldeco.store.history import open_history
 from evaldeco.store.labels import LabelFile
 from evaldeco.store.refs import UnknownRef
-from evaldeco.ui import compare_page, links, overview_pages, review_page, row_page, run_page
+from evaldeco.ui import (
+    compare_page,
+    links,
+    overview_pages,
+    review_page,
+    row_page,
+    run_page,
+    variants_page,
+)
 from evaldeco.ui.guards import guard
 from evaldeco.ui.memo import Memo
 from evaldeco.ui.settings import Settings
@@ -37,6 +45,7 @@ _PAGES: dict[str, tuple[str, Callable[..., dict[str, Any]]]] = {
     "run": (_RUN, run_page.run),
     "row": (_ROW, row_page.row),
     "compare": ("/compare", compare_page.compare),
+    "variants": ("/variants", variants_page.variants),
 }
 
 

@@ -64,6 +64,10 @@ def label(row: Address) -> Address:
     return Address(f"{row.path}/label", row.query)
 
 
+def variants(run_id: str) -> Address:
+    return to("/variants", {"run": run_id})
+
+
 def evaluation(name: str, **query: object) -> Address:
     # Not in the path, where a browser would rewrite a name with slashes or dots.
     return to("/eval", {"name": name, **query})

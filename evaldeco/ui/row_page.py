@@ -77,7 +77,8 @@ def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
         "spend": {
             "Task": total_spend(trial.task_spend for trial in row.trials),
             "Judge": total_spend(trial.judge_spend for trial in row.trials),
-            "Rechecks": total_spend(s for t in rechecks for s in (t.task_spend, t.judge_spend)),
+            "Simulator": total_spend(trial.simulator_spend for trial in row.trials),
+            "Rechecks": total_spend(s for t in rechecks for s in t.spends),
         },
         "pair": _beside_baseline(visit.data(baseline), index, card) if baseline and index else None,
         "trail": trail_of(visit, run, record, position),

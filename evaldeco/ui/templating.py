@@ -8,16 +8,27 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from evaldeco import __version__
 from evaldeco.analysis.advice import advice
 from evaldeco.analysis.grading import failed_metrics, misses_min_score, passes
+from evaldeco.analysis.limits import missed_limits
 from evaldeco.analysis.outcomes import outcome_of
+from evaldeco.analysis.variants import families
 from evaldeco.reports import agreement_report, wording
 from evaldeco.reports.diff_report import caveats, recheck_lines
 from evaldeco.reports.document import visible
+from evaldeco.reports.names import eval_labels, shortened_apart
 from evaldeco.resources import shipped_folder
 from evaldeco.store.browsing import RunName
 from evaldeco.ui import links, listing, passages, traces, values, verdicts
 
 WEB = shipped_folder("web")
-STYLESHEETS = ("base.css", "layout.css", "controls.css", "values.css", "charts.css", "labels.css")
+STYLESHEETS = (
+    "base.css",
+    "layout.css",
+    "controls.css",
+    "values.css",
+    "charts.css",
+    "labels.css",
+    "variants.css",
+)
 
 
 def environment(*, standalone: bool) -> Environment:
@@ -38,6 +49,8 @@ def environment(*, standalone: bool) -> Environment:
         "cost": wording.cost_text,
         "counted": wording.counted,
         "cut": wording.cut_middle,
+        "shortened_apart": shortened_apart,
+        "eval_labels": eval_labels,
         "number": "{:,}".format,
         "moment": _moment,
         "option": _option,
@@ -49,6 +62,7 @@ def environment(*, standalone: bool) -> Environment:
         "tab_label": listing.tab_label,
         "glyphs": passages.glyphs,
     }
+    templates.tests["over_a_limit"] = missed_limits
     templates.tests["under_min_score"] = misses_min_score
     templates.tests["failing_a_metric"] = failed_metrics
     templates.globals |= {
@@ -63,6 +77,8 @@ def environment(*, standalone: bool) -> Environment:
         "measure_named": verdicts.measure_named,
         "recheck_lines": recheck_lines,
         "passes": passes,
+        "missed_limits": missed_limits,
+        "variant_families": families,
         "headline": verdicts.headline,
         "reason": verdicts.reason,
         "gravest": verdicts.gravest,

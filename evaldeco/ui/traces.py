@@ -16,6 +16,7 @@ class _Stored(Struct):
     logs: list[Raw] = []
     usage: list[Usage] = []
     judge_usage: list[Usage] = []
+    simulator_usage: list[Usage] = []
     spans: list[Raw] = []
 
 
@@ -45,6 +46,7 @@ def trace_view(trace: Raw) -> TraceView:
         for span, depth in _as_a_tree(spans)
     ]
     calls = [("Task", each) for each in stored.usage]
+    calls += [("Simulator", each) for each in stored.simulator_usage]
     calls += [("Judge", each) for each in stored.judge_usage]
     logs = [decoded(each) for each in stored.logs[:SHOWN_ENTRIES]]
     left_out = sum(len(each[SHOWN_ENTRIES:]) for each in (stored.spans, calls, stored.logs))

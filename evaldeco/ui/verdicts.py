@@ -7,6 +7,7 @@ from evaldeco.analysis.changes import movement
 from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
 from evaldeco.analysis.outcomes import kind_of
 from evaldeco.records.runs import Run
+from evaldeco.reports.variants_report import choice_headline, choice_text
 from evaldeco.reports.wording import gate_text
 
 _GRAVITY = ("regressed", "improved", "within_noise", "unchanged")
@@ -34,6 +35,10 @@ def headline(run: Run, baseline: Run | None, comparison: Comparison | None) -> H
         return Headline("Comparing…", "accent")
     if comparison.no_verdict:
         return Headline("No verdict", "warning")
+    if comparison.ranking:
+        return Headline(
+            choice_headline(comparison.ranking), "good" if comparison.better else "quiet"
+        )
     if comparison.has_regression:
         return Headline("Regression", "bad")
     return Headline("No regression", "good")
@@ -43,6 +48,8 @@ def reason(comparison: Comparison) -> str:
     """Return what the terminal says, less the words that the headline has."""
     if comparison.after.status == "running":
         return "The numbers cover the rows that have finished so far."
+    if comparison.ranking and not comparison.no_verdict:
+        return choice_text(comparison.ranking)
     text = gate_text(comparison).removeprefix("Regression: ").removeprefix("No verdict: ")
     return text[0].upper() + text[1:]
 

@@ -169,7 +169,7 @@ def test_a_dry_run_counts_calls_and_makes_none(project):
     assert not project.lines("calls") and not project.db.exists()
 
 
-def test_params_make_an_eval_each_shown_side_by_side(project):
+def test_params_make_an_eval_each_shown_best_first(project):
     write_eval(
         project,
         """
@@ -179,11 +179,8 @@ def test_params_make_an_eval_each_shown_side_by_side(project):
         """,
     )
     lines = [line.split() for line in project.cli("run").stdout.splitlines()]
-    assert lines[lines.index(["answer", "model=a", "model=b"]) + 1] == [
-        "exact_match",
-        "1.000",
-        "0.125",
-    ]
+    ranked = [(words[0], words[1], words[-1]) for words in lines[2:4]]
+    assert ranked == [("a", "1.000", "best"), ("b", "0.125", "worse")]
     diff = project.json(
         "diff", "latest", "latest", "--evals", "answer[model=a]", "answer[model=b]", exit=1
     )

@@ -31,3 +31,12 @@ def test_the_openai_example_counts_task_and_judge_apart(project, server):
     assert scores == {"contains": 0.25, "correctness": 1}
     traces = [row["trace"] for row in project.results()]
     assert [(len(each["usage"]), len(each["judge_usage"])) for each in traces] == [(1, 1)] * 4
+
+
+def test_the_conversation_example_counts_its_simulated_user_apart(project, server):
+    server.will_say('{"rationale": "It asks for the order number.", "verdict": "pass"}')
+    env = {"OPENAI_BASE_URL": server.url, "MODEL": "gpt-4o-mini", "USER_MODEL": "gpt-4o"}
+    assert run(project, "conversation", env=env) == {"asks_for_the_order": 1, "outcome": 1}
+    usage = project.json("show")["evals"][0]["usage"]
+    calls = {who: spend["calls"] for who, spend in usage.items()}
+    assert calls == {"task": 24, "simulator": 24, "judge": 6}

@@ -51,6 +51,9 @@ class JobSource(ABC):
         """Return the back end for the rechecks, given that of the run."""
         return backend
 
+    def stop_waiting(self) -> None:  # noqa: B027
+        """Hear that no more trials will start, so that `rows` must not wait for any."""
+
     def rechecks(self, run: Callable[[], Run]) -> Iterator[Round]:
         """Ask for more trials, once all evals have ended. It resumes with each `job.trial` set."""
         return iter(())
@@ -81,6 +84,9 @@ class Wrapper(JobSource):
 
     def hear(self, plan: Plan, rows: Sequence[GradedRow]) -> None:
         self._inner.hear(plan, rows)
+
+    def stop_waiting(self) -> None:
+        self._inner.stop_waiting()
 
     @property
     def is_settled(self) -> bool:

@@ -62,7 +62,7 @@ class StoppingEarly(Wrapper):
             for plan in plans
             if (record := baseline.run.eval(plan.name))
         }
-        self._changed = threading.Condition()
+        self._changed, self._may_wait = threading.Condition(), True
         self._queues: dict[str, _Queue] = {}
 
     @property
@@ -88,13 +88,20 @@ class StoppingEarly(Wrapper):
         lead = max(LEAD_IN_CONCURRENCIES * plan.settings.concurrency // plan.settings.trials, 2)
         for index, row in enumerate(shuffled):
             with self._changed:
-                while not self.certain and index - queue.tested >= max(
-                    lead, LEAD_IN_ROWS_TESTED * queue.tested
+                while (
+                    self._may_wait
+                    and not self.certain
+                    and index - queue.tested >= max(lead, LEAD_IN_ROWS_TESTED * queue.tested)
                 ):
                     self._changed.wait()
             if self.certain:
                 return
             yield row
+
+    def stop_waiting(self) -> None:
+        with self._changed:
+            self._may_wait = False
+            self._changed.notify()
 
     def hear(self, plan: Plan, rows: Sequence[GradedRow]) -> None:
         """Test rows in their seeded order, since those that end first may be those that fail."""
