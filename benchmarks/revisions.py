@@ -124,8 +124,8 @@ def report_gate(runs):
         line("3 rows fall to 0.2", gate_many(app, runs, steady_rows_fall(3, 0.2)), "caught")
     print("Unchanged and noisy in every row")
     for app in ("all 0.3", "continuous"):
-        for rows, scorers in [(10, 1), (50, 1), (50, 5)]:
-            found = gate_many(app, runs // scorers, rows=rows, scorers=scorers)
+        for rows, scorers in [(10, 1), (50, 1), (10, 5)]:
+            found = gate_many(app, runs, rows=rows, scorers=scorers)
             line(f"{app}, {rows} rows, {scorers} scorers", found, "failed")
 
 

@@ -44,6 +44,11 @@ class PairedFall:
         return self.wealth < GIVE_UP_WEALTH
 
     @property
+    def has_missed(self) -> bool:
+        """Say whether any pair failed to repeat the fall."""
+        return self._wealths != sorted(self._wealths)
+
+    @property
     def p_value(self) -> float:
         """Return a p-value that holds whenever the pairs were stopped, by Ville's inequality."""
         return 1 / max(self._wealths)

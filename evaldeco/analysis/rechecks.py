@@ -314,6 +314,8 @@ def _next_round(
 
 
 def _would_learn_more(move: _Move) -> bool:
+    if move.pairs and move.pairs.has_missed:  # Naming it would take many pairs, at two calls each.
+        return False
     is_hasty = move.standing == "in_doubt" and len(move.evidence.after) < DOUBTFUL_TRIALS
     has_one_ruler = not move.change.scorers[move.scorer].code_changed
     return has_one_ruler and (is_hasty or move.within_reach or move.standing == "unexplained")

@@ -28,7 +28,7 @@ class CheckPickler:
         return {
             id(value): ((module_name, name), value)
             for module_name, module in list(sys.modules.items())
-            if is_users_module(module) and module_name != "__main__"
+            if is_users_module(module) and module is not sys.modules["__main__"]
             for name, value in list(vars(module).items())
             if type(value) not in IMMUTABLE and not name.startswith("__")
         }

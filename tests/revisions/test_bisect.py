@@ -1,5 +1,13 @@
 """`evaldeco bisect`, through the real command line and real repositories."""
 
+import html
+import re
+import shlex
+
+from evaldeco.config import Project
+from evaldeco.ui.app import create_app
+from evaldeco.ui.settings import Settings
+
 
 def rows_by_subject(found):
     return {each["subject"]: [row["id"] for row in each["rows"]] for each in found["first_bad"]}
@@ -59,3 +67,16 @@ def test_a_branch_that_lacks_a_fix_is_not_blamed(simple):
     simple.git("switch", "--quiet", "feature")
     simple.commit("Work on something else")
     assert "Not broken on this branch" in simple.cli("bisect", "main", exit=2).stdout
+
+
+def test_a_rows_history_offers_a_command_that_finds_its_break(simple):
+    simple.cli("run")
+    simple.app(3)
+    simple.commit("Break one")
+    run_id = simple.json("run", "--json")["run_id"]
+    pages = create_app(Settings(Project(simple.root, simple.db, (), "auto", {}))).test_client()
+    page = pages.get(f"/runs/{run_id}/rows/3").text
+    command = html.unescape(re.search(r'id="bisect".*?<code>(.*?)</code>', page)[1])
+    found = simple.json(*shlex.split(command)[1:], "--json")
+    assert (rows_by_subject(found), found["end_calls"]) == ({"Break one": ["r3"]}, 0)
+    assert 'id="bisect"' not in pages.get(f"/runs/{run_id}/rows/1").text
