@@ -12,7 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, scores_by
 from evaldeco.analysis.pairing import Pairing, pair_rows
 from evaldeco.analysis.significance import Pair, PairedTest, Verdict, paired_test, unpaired_test
-from evaldeco.records.fingerprints import fingerprints_differ
+from evaldeco.records.fingerprints import fingerprints_differ, only_built_ins_differ
 from evaldeco.records.metrics import MetricTest
 from evaldeco.records.rows import CHECKS, RowScores, TrialScores
 from evaldeco.records.runs import EvalRecord
@@ -61,6 +61,8 @@ class ScorerChange:
     newly_skipped: int = 0
     """Paired rows that it scored before, and now skips with `assume`."""
     code_changed: bool = False
+    built_in_revised: bool = False
+    """A release changed some of its scores. It can still pass, but a fall may be the release's."""
     mean_verdict: Verdict = "unchanged"
     """What the test of the mean says alone."""
     verdict: Verdict = "unchanged"
@@ -169,10 +171,16 @@ def compare_evals(before: RunScores, after: RunScores, old_name: str, new_name: 
     old_code = {scorer.name: scorer.fingerprint for scorer in old.definition.scorers}
     new_code = {scorer.name: scorer.fingerprint for scorer in new.definition.scorers}
     moves = _Moves(pairing, [name for name in new_code if name in old_code])
+    revised = {
+        name for name in moves.names if only_built_ins_differ(old_code[name], new_code[name])
+    }
     scorers = {
         name: replace(
             moves.of_scorer(name) if pairing.pairs else _compare_means(old, new, name),
-            code_changed=fingerprints_differ(old_code[name], new_code[name])
+            built_in_revised=name in revised,
+            code_changed=(
+                fingerprints_differ(old_code[name], new_code[name]) and name not in revised
+            )
             # Rows' checks have no fingerprint here: only a pair of rows shows that they are alike.
             or (name == CHECKS and not pairing.pairs),
         )
@@ -185,7 +193,7 @@ def compare_evals(before: RunScores, after: RunScores, old_name: str, new_name: 
         ),
         "dataset": pairing.edited or (whole and (pairing.added or pairing.removed)),
         "scorers": old_code.keys() != new_code.keys()
-        or any(scorer.code_changed for scorer in scorers.values()),
+        or any(scorer.code_changed or scorer.built_in_revised for scorer in scorers.values()),
     }
     changed = [part for part in differs if differs[part]]
     return EvalChange(

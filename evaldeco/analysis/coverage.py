@@ -72,7 +72,8 @@ def is_left_out(definition: EvalDefinition, selection: Selection) -> bool:
 
 def is_beyond_doubt(change: EvalChange, scorer: ScorerChange) -> bool:
     """Say whether the scorer regressed in a way that nothing missing could explain."""
-    return scorer.regressed and not scorer.code_changed and not _lost_too_many(change, scorer)
+    has_one_ruler = not (scorer.code_changed or scorer.built_in_revised)
+    return scorer.regressed and has_one_ruler and not _lost_too_many(change, scorer)
 
 
 def _matches(pattern: str, name: str) -> bool:
@@ -98,6 +99,9 @@ def _scorer_gaps(
         yield Gap(f"{subject} now skips every row that it scored")
     if scorer.code_changed:
         yield Gap(f"the code of {subject} changed", _rescore_advice(comparison))
+    if scorer.built_in_revised and scorer.regressed:
+        cause = f"{subject} fell, and this release of evaldeco scores it differently"
+        yield Gap(cause, _rescore_advice(comparison))
     if scorer.unexplained:
         cause = f"the rechecks ended with {scorer.unexplained:,} of the falls in {subject} open"
         yield Gap(cause, "Allow more with --max-rechecks, and mend any errors among them")

@@ -16,3 +16,9 @@ def fingerprints_differ(old: str, new: str) -> bool:
     if old.rpartition(":")[0] == new.rpartition(":")[0]:
         return old != new
     return bool(old and new) and old.partition("+")[2] != new.partition("+")[2]
+
+
+def only_built_ins_differ(old: str, new: str) -> bool:
+    """Say whether all that is known to have changed is a built-in that a release revised."""
+    own_code = (fingerprint.partition("+")[0] for fingerprint in (old, new))
+    return fingerprints_differ(old, new) and not fingerprints_differ(*own_code)
