@@ -1,12 +1,14 @@
 """What each released format wrote keeps opening, whole. Never edit a folder in formats/."""
 
 import json
+import os
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from evaldeco import load_run
 from evaldeco.store.migrations import STEPS
 
 FORMATS = sorted((Path(__file__).parent / "formats").iterdir())
@@ -39,3 +41,22 @@ def test_a_database_and_its_files_read_as_they_did(project, folder):
         assert change["rows"] == {"paired": 5, "added": 0, "removed": 0, "edited": 0}
         right = change["scorers"]["right"]
         assert (right["from"], right["to"], right["lost"]) == (0.5, 0.5, 1)
+
+
+def test_a_baseline_that_the_first_release_exported_still_gates(project):
+    released = Path(__file__).parent / "released"
+    project.write("app.eval.py", (released / "app.txt").read_text("utf-8"))
+    gate, broken = ["--against", released / "baseline.json"], {"BROKEN": "1"}
+    project.cli("run", *gate)
+    project.cli("run", *gate, env=broken, exit=1)
+    assert "scores it differently" in project.cli("run", "lenient", *gate, env=broken, exit=2).stdout
+
+
+def test_an_old_database_that_cannot_be_written_to_is_read_and_left_alone(tmp_path, monkeypatch):
+    path = tmp_path / "runs.db"
+    with closing(sqlite3.connect(path)) as connection:
+        connection.executescript((FORMATS[0] / "runs.sql").read_text("utf-8"))
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "access", lambda path, mode: False)  # Root may write to any file.
+    assert len(load_run("v1", db=path).evals[0].results) == 5
+    assert path.read_bytes() == before
