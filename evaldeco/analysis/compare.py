@@ -1,6 +1,7 @@
 """Did the change make the app worse, and on which rows? Every verdict comes from here."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from evaldeco.analysis.changes import (
@@ -137,8 +138,16 @@ class Comparison:
             return self.gate == "noise" and any(
                 not each.could_fail for each in (*fallen, *self.metrics)
             )
-        # Rechecks give even one row a way to fail, so only a total loss shows that none had any.
-        return bool(fallen) and all((each.after or 0) <= ROUNDING for each in self.scorers)
+        # Rechecks give even one row a way to fail, so only a total loss shows that none had any:
+        # of the whole run, or of an eval in which several rows fell and stayed down.
+        if fallen and _all_zero(self.scorers):
+            return True
+        doubtful = Counter(change.name for change, _ in self.fallen_rows("in_doubt"))
+        return any(doubtful[c.name] > 1 and _all_zero(c.scorers.values()) for c in self.evals)
+
+
+def _all_zero(scorers: Iterable[ScorerChange]) -> bool:
+    return all((scorer.after or 0) <= ROUNDING for scorer in scorers)
 
 
 def compare_runs(

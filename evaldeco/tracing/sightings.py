@@ -136,7 +136,7 @@ class _Matcher:
             parts.append(call)
             input, output = input + tokens.input, output + tokens.output
             if len(parts) > 1 and (input, output) == (total.input, total.output) != (0, 0):
-                return parts if any(part in unseen for part in parts) else []
+                return parts if any(part in unseen and _size(part.tokens) for part in parts) else []
         return []
 
 

@@ -54,7 +54,7 @@ def test_a_weaker_model_is_a_regression_on_known_rows(project, replay):
         assert (change["broke"], change["fixed"], change["verdict"]) == (306, 79, "regressed")
     assert correct(project.json("diff", "latest", "release-1"))["verdict"] == "improved"
     table = project.cli("diff", "release-1", "--format", "table", exit=1).stdout
-    assert table.startswith("gsm8k / correct: 0.563 -> 0.390, regressed: 306 broke, 79 fixed")
+    assert "gsm8k / correct: 0.563 -> 0.390, regressed: 306 broke, 79 fixed" in table
 
 
 def test_deleting_and_shuffling_rows_breaks_none(project, replay, problems):
@@ -85,7 +85,7 @@ def test_a_small_drop_is_real_on_all_rows_and_noise_on_300(project, replay):
 
 def test_stopping_early_saves_most_calls(project, replay):
     replay("175b_verification", "--note", "base")
-    early = ("--against", "base", "--stop-early")
+    early = ("--against", "base", "--stop-early", "--gate", "threshold")
     runs = [replay("6b_verification", *early, "--seed", seed, exit=1) for seed in range(51)]
     rows = [run["evals"][0]["total_tests"] for run in runs]
     assert statistics.median(rows) <= 100

@@ -178,7 +178,9 @@ def test_a_recheck_is_never_answered_from_the_cache(project):
 
 
 def test_a_small_eval_that_lost_its_whole_score_in_a_noisy_app_does_not_pass(project, app):
-    small = 'eval_case(lambda n: flag("X") or n, name="small", data=numbers(3), scorers=exact_match)'
+    small = (
+        'eval_case(lambda n: flag("X") or n, name="small", data=numbers(3), scorers=exact_match)'
+    )
     write_eval(project, small, "small.eval.py")
     app("--note", "v")
     assert "too few rows" in app("--against", "v", scripts={2: [0, 1]}, x="x", exit=2)

@@ -49,7 +49,9 @@ def test_a_baseline_that_the_first_release_exported_still_gates(project):
     gate, broken = ["--against", released / "baseline.json"], {"BROKEN": "1"}
     project.cli("run", *gate)
     project.cli("run", *gate, env=broken, exit=1)
-    assert "scores it differently" in project.cli("run", "lenient", *gate, env=broken, exit=2).stdout
+    assert (
+        "scores it differently" in project.cli("run", "lenient", *gate, env=broken, exit=2).stdout
+    )
 
 
 def test_an_old_database_that_cannot_be_written_to_is_read_and_left_alone(tmp_path, monkeypatch):
