@@ -118,7 +118,9 @@ def undocumented_shapes(page):
 def test_each_key_of_the_json_is_documented_in_its_place():
     page = (REPO / "docs/cli.md").read_text(encoding="utf-8")
     assert undocumented_shapes(page) == set()
-    assert undocumented_shapes(page.replace("{name, score, total", "{score, total")) == {"EvalShape"}
+    assert undocumented_shapes(page.replace("{name, score, total", "{score, total")) == {
+        "EvalShape"
+    }
     assert "DiffShape" in undocumented_shapes(page.replace("{from: {run_id", "{old: {run_id"))
 
 

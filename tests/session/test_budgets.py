@@ -175,3 +175,40 @@ def test_a_run_that_its_budget_stopped_is_resumed_without_paying_twice(project):
     done = subprocess.run(command, cwd=project.root, env=project.env, capture_output=True)
     assert b"2 failed" in done.stdout
     assert b"Stopped after paying $2.00" in done.stdout
+
+
+def test_a_git_revisions_run_and_its_rechecks_share_the_budget(project):
+    def calls(budget):
+        (project.root.parent / log).write_text("")
+        done = project.cli("run", "--against", "HEAD", "--budget", budget, exit=2)
+        return len(project.lines(f"../{log}")), done.stdout + done.stderr
+
+    log = f"{project.root.name}.log"
+    app = f"""
+        from evaldeco import record_usage
+
+        def answer(n):
+            with open({str(project.root.parent / log)!r}, "a") as file:
+                file.write("call\\n")
+            record_usage(model="m", cost=1)
+            return n
+    """
+    project.write("app.py", app)
+    project.write(
+        "app.eval.py",
+        """
+        from app import answer
+        from evaldeco import eval_case
+        from evaldeco.scorers import exact_match
+
+        eval_case(answer, data=[(n, n) for n in range(5)], scorers=[exact_match], concurrency=1)
+        """,
+    )
+    project.git("init", "--quiet")
+    project.git("add", ".")
+    project.git("commit", "--quiet", "-m", "Start")
+    project.write("app.py", app.replace("return n", "return max(n, 2)"))
+    made, said = calls(3)
+    assert (made, "The run of HEAD did not finish" in said) == (3, True)
+    made, said = calls(11)
+    assert (made, "Stopped after paying $11.00" in said) == (11, True)
