@@ -159,7 +159,7 @@ class Dispatcher:
             self._loop.call_soon_threadsafe(self._pool.changed.set)
 
     def _deal(self) -> None:
-        for _ in range(self._concurrency - sum(map(len, self._out.values()))):
+        for _ in range(self._concurrency - self._in_flight()):
             room = self._again[0].room if self._again else self._concurrency
             if not (process := self._least_busy(room)):
                 return
@@ -169,6 +169,9 @@ class Dispatcher:
             if ticket.losses:
                 self._cramped[process][ticket.work.ticket] = ticket.room
             process.assign(self._begin, ticket.work)
+
+    def _in_flight(self) -> int:
+        return sum(map(len, self._out.values()))
 
     def _least_busy(self, room: int) -> Process | None:
         def load(process: Process) -> int:

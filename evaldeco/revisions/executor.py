@@ -4,7 +4,9 @@ import asyncio
 import pickle
 from collections.abc import Generator
 from contextlib import suppress
+from functools import cached_property
 from queue import SimpleQueue
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -31,7 +33,8 @@ class RevisionExecutor:
         self._plan, self._sink = plan, sink
         self._answered: SimpleQueue[Job | None] = SimpleQueue()
         self._tasks = _TaskDispatcher(pool, pool.loop, plan, feed, self, cache)
-        self._scorers = LocalExecutor(plan, Feed(self._jobs_to_score()), sink, cache)
+        scored = _ScoredSink(sink, self._tasks)
+        self._scorers = LocalExecutor(plan, Feed(self._jobs_to_score()), scored, cache)
 
     async def run(self) -> None:
         scoring = asyncio.create_task(self._scorers.run())
@@ -53,6 +56,7 @@ class RevisionExecutor:
             self._sink.finished(job, replace(trial, scores=zeros))
         else:
             job.trial = trial
+            self._tasks.being_scored.add(id(job))
             self._answered.put(job)
 
     def unscored(self, job: Job) -> None:
@@ -66,7 +70,37 @@ class RevisionExecutor:
             yield job
 
 
+class _ScoredSink(NamedTuple):
+    """This sink passes a scored trial on, and only then makes room for another task."""
+
+    inner: Sink
+    tasks: "_TaskDispatcher"
+
+    def finished(self, job: Job, trial: Trial) -> None:
+        self.inner.finished(job, trial)
+        self.tasks.scored(job)
+
+    def unscored(self, job: Job) -> None:
+        self.inner.unscored(job)
+
+    def blocked(self, timeout: Failure) -> None:
+        self.inner.blocked(timeout)
+
+
 class _TaskDispatcher(Dispatcher):
+    """A trial is in flight until it is scored, or quick tasks would outrun a budget."""
+
+    @cached_property
+    def being_scored(self) -> set[int]:
+        return set()
+
+    def scored(self, job: Job) -> None:
+        self.being_scored.remove(id(job))
+        self._wake()
+
+    def _in_flight(self) -> int:
+        return super()._in_flight() + len(self.being_scored)
+
     def heard(self, process: Process, report: m.Report) -> None:
         if isinstance(report, m.Finished) and report.output and not self._closed:
             with suppress(Exception):  # Its class is gone. The scorers then get its stored JSON.
