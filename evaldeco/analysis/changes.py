@@ -12,6 +12,7 @@ from xxhash import xxh3_64_hexdigest
 from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, scores_by
 from evaldeco.analysis.pairing import Pairing, pair_rows
 from evaldeco.analysis.significance import Pair, PairedTest, Verdict, paired_test, unpaired_test
+from evaldeco.analysis.variants import family_name
 from evaldeco.records.fingerprints import fingerprints_differ, only_built_ins_differ
 from evaldeco.records.metrics import MetricTest
 from evaldeco.records.rows import CHECKS, RowScores, TrialScores
@@ -76,6 +77,8 @@ class ScorerChange:
     """Both are None unless the run was rechecked against this baseline."""
     unexplained: int = 0
     """Rows that fell, and on which the rechecks ended too soon to tell."""
+    is_between_variants: bool = False
+    """The sides are alternatives, so that a lower score is worse, and no regression."""
 
     @property
     def delta(self) -> float | None:
@@ -145,6 +148,18 @@ class EvalChange:
     @property
     def delta(self) -> float | None:
         return mean(scorer.delta for scorer in self.scorers.values())
+
+    @property
+    def label(self) -> str:
+        """Return the name for a line of a report, where two variants go by their eval's."""
+        family = family_name(self.after)
+        return (
+            family if self.is_between_variants and family == family_name(self.before) else self.name
+        )
+
+    @property
+    def is_between_variants(self) -> bool:
+        return any(scorer.is_between_variants for scorer in self.scorers.values())
 
     @property
     def broken_rows(self) -> list[RowChange]:

@@ -196,6 +196,11 @@ def _between_variants(comparison: Comparison, before: RunScores, after: RunScore
     [change] = comparison.evals
     sides = [(change.before, before), (change.after, after)]
     ranking = rank(change.name, [(record, run.row_scores(record.name)) for record, run in sides])
+    change = replace(
+        change,
+        scorers={name: replace(s, is_between_variants=True) for name, s in change.scorers.items()},
+        metrics={name: replace(m, is_between_variants=True) for name, m in change.metrics.items()},
+    )
     return replace(comparison, evals=[change], ranking=ranking)
 
 

@@ -3,15 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from math import fsum, sqrt
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from evaldeco.analysis.grading import ROUNDING, decode_scores, mean, scores_by
 from evaldeco.analysis.intervals import interval
 from evaldeco.analysis.limits import cost_of_a_trial
-from evaldeco.analysis.significance import ALPHA, Pair, PairedTest, paired_test
 from evaldeco.records.rows import RowScores, TrialScores
 from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunScores
+
+if TYPE_CHECKING:  # Every run asks for its rankings, and few need the test.
+    from evaldeco.analysis.significance import Pair, PairedTest
 
 Place = Literal["best", "within_noise", "worse"]
 
@@ -68,6 +70,8 @@ def rankings(data: RunScores) -> list[Ranking]:
 
 def rank(name: str, entrants: Sequence[tuple[EvalRecord, Sequence[RowScores]]]) -> Ranking:
     """Rank evals on the rows that they all have. Of two with one score, the cheaper wins."""
+    from evaldeco.analysis.significance import ALPHA
+
     by_row = [{(row.id, row.digest): row.scores for row in rows} for _, rows in entrants]
     shared = [key for key in by_row[0] if all(key in rows for rows in by_row)]
     columns = [[rows[key] for key in shared or rows] for rows in by_row]
@@ -132,8 +136,10 @@ def _rows_scored(rows: Iterable[tuple[Iterable[str], int]]) -> Counter[str]:
     return scored
 
 
-def _test_of_scores(paired: Iterable[tuple[str, str]]) -> PairedTest:
+def _test_of_scores(paired: Iterable[tuple[str, str]]) -> "PairedTest":
     """Test all the scorers as one, each with the weight that it has in an eval's score."""
+    from evaldeco.analysis.significance import paired_test
+
     rows = []
     for texts, count in Counter(paired).items():
         one, other = map(decode_scores, texts)

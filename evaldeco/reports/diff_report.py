@@ -9,10 +9,11 @@ from evaldeco.analysis.grading import grade_row
 from evaldeco.analysis.sides import both_sides
 from evaldeco.analysis.significance import ALPHA
 from evaldeco.analysis.tally import total_spend
-from evaldeco.records.rows import Trial, reason_in
+from evaldeco.records.rows import SPENDERS, Trial, reason_in
 from evaldeco.records.source import RunData
 from evaldeco.reports import wording
 from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Phrase, Tone, line
+from evaldeco.reports.variants_report import choice_text
 from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
 
 SHOWN_ROWS = 5
@@ -44,8 +45,11 @@ def diff_report(
     for change, name, scorer in sorted(answers, key=lambda answer: not answer[2].regressed):
         yield from _answer(change, name, scorer)
     yield BLANK
-    sides = f"From {wording.run_text(comparison.before)} to {wording.run_text(comparison.after)}."
-    yield line(Phrase(sides, "quiet"))
+    old, new = wording.run_text(comparison.before), wording.run_text(comparison.after)
+    if comparison.ranking:
+        [change] = comparison.evals
+        old, new = f"{change.before.name} of {old}", f"{change.after.name} of {new}"
+    yield line(Phrase(f"From {old} to {new}.", "quiet"))
     yield from caveats(comparison)
     for change in comparison.evals:
         yield from _latency_and_cost(change, before.has_outputs and after.has_outputs)
@@ -69,6 +73,9 @@ def gate_report(comparison: Comparison, before: RunData, after: RunData) -> Iter
 
 
 def verdict_lines(comparison: Comparison) -> Iterator[Line]:
+    if comparison.ranking and not comparison.no_verdict:
+        yield line(Phrase(choice_text(comparison.ranking), "strong"))
+        return
     tone: Tone = "bad" if comparison.has_regression else "good"
     yield line(Phrase(wording.gate_text(comparison), "warning" if comparison.no_verdict else tone))
     yield from map(line, advice(comparison))
@@ -78,7 +85,7 @@ def recheck_lines(comparison: Comparison) -> Iterator[Line]:
     """Yield what the rechecks cost, and the rows that fell but were not confirmed."""
     if trials := comparison.recheck_trials:
         rows = sum(map(len, (comparison.rechecks or {}).values()))
-        spend = total_spend(s for trial in trials for s in (trial.task_spend, trial.judge_spend))
+        spend = total_spend(s for trial in trials for s in trial.spends)
         cost = f" ({wording.spend_text(spend)})" if spend else ""
         text = f"Rechecked {counted(rows, 'row')} with {counted(len(trials), 'more trial')}{cost}."
         yield line(Phrase(text, "quiet"))
@@ -87,7 +94,7 @@ def recheck_lines(comparison: Comparison) -> Iterator[Line]:
             yield line(_ROW_WORDS[standing], f": {counted(len(fallen), 'row')}")
             for change, row in fallen[:ROWS_SHOWN_BY_RUN]:
                 evidence = f"{row.scorer} {wording.evidence_text(row)}"
-                yield line(Phrase(f"  {change.name} row {row.after.id}: {evidence}", "quiet"))
+                yield line(Phrase(f"  {change.label} row {row.after.id}: {evidence}", "quiet"))
 
 
 def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Block]:
@@ -98,7 +105,7 @@ def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Blo
         why = ", which chance explains among this many tests" if is_corrected else ""
         evidence = f"{rows} ({wording.chance_text(scorer)}{why})"
     yield line(
-        f"{change.name} / {name}: {score_text(scorer.before)} -> {score_text(scorer.after)}, ",
+        f"{change.label} / {name}: {score_text(scorer.before)} -> {score_text(scorer.after)}, ",
         Phrase(wording.verdict_text(scorer), wording.verdict_tone(scorer)),
         evidence,
     )
@@ -136,7 +143,7 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
             for name, scorer in change.scorers.items()
             if scorer.code_changed
         ]
-        yield from (line(Phrase(f"{change.name}: {note}.", "warning")) for note in notes)
+        yield from (line(Phrase(f"{change.label}: {note}.", "warning")) for note in notes)
     for names, side in (
         (comparison.added, comparison.after),
         (comparison.removed, comparison.before),
@@ -147,22 +154,22 @@ def caveats(comparison: Comparison) -> Iterator[Line]:
 
 def _latency_and_cost(change: EvalChange, has_outputs: bool) -> Iterator[Block]:
     old, new = change.before.totals, change.after.totals
-    facts = ["the task's code changed"] if "task" in change.changed else []
+    facts = (
+        ["the task's code changed"]
+        if "task" in change.changed and not change.is_between_variants
+        else []
+    )
     if old.latency_ms and new.latency_ms:
         facts.append(
             f"latency {' -> '.join(map(wording.latency_text, (old.latency_ms, new.latency_ms)))}"
         )
     if has_outputs:  # A baseline file says nothing of what its run spent.
-        spends = {
-            "task": (old.task_spend, new.task_spend),
-            "judge": (old.judge_spend, new.judge_spend),
-        }
         facts += [
             f"{who} {' -> '.join(map(wording.spend_text, sides))}"
-            for who, sides in spends.items()
+            for who, *sides in zip(SPENDERS, old.spends, new.spends, strict=True)
             if any(sides)
         ]
-    yield from (line(Phrase(f"{change.name}: {fact}", "quiet")) for fact in facts)
+    yield from (line(Phrase(f"{change.label}: {fact}", "quiet")) for fact in facts)
 
 
 def changed_rows(
@@ -184,7 +191,8 @@ def changed_rows(
         yield from _row(change, row, before, after, EXCERPT_LENGTH * (10 if limit is None else 1))
     if limit is not None and len(rows) > limit:
         yield BLANK
-        yield line(Phrase(f"{len(rows) - limit:,} more fell in {change.name}.", "quiet"))
+        verb = "are worse" if change.is_between_variants else "fell"
+        yield line(Phrase(f"{len(rows) - limit:,} more {verb} in {change.label}.", "quiet"))
 
 
 def _row(
@@ -201,7 +209,9 @@ def _row(
         moves = f"{row.scorer} {wording.evidence_text(row)}"
     rose = Phrase("Fixed" if row.standing in (None, "confirmed") else "Rose", "good")
     word = _ROW_WORDS[row.standing] if row.fall else rose
-    yield line(word, f" {change.name} row {new.row.id}: {moves}")
+    if change.is_between_variants:
+        word = Phrase("Worse", "bad") if row.fall else Phrase("Better", "good")
+    yield line(word, f" {change.label} row {new.row.id}: {moves}")
     shown = new.row if after.has_outputs else old.row
     fallen = [name for name in now if name in was and now[name] < was[name]]
     outcomes = _outcome(old.trial), _outcome(new.trial)

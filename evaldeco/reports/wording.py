@@ -175,6 +175,8 @@ def culprit_text(group: ErrorGroup) -> str:
 
 
 def moves_text(change: "ScorerChange") -> str:
+    if change.is_between_variants:
+        return f"{change.broke:,} worse, {change.fixed:,} better"
     if change.confirmed_broke is None:
         return f"{change.broke:,} broke, {change.fixed:,} fixed"
     confirmed = f" ({change.confirmed_broke:,} confirmed)" if change.confirmed_broke else ""
@@ -187,11 +189,13 @@ def verdict_tone(change: "ScorerChange") -> Tone:
         return "bad"
     if change.verdict == "improved":
         return "good"
-    return "warning" if change.regressed else "quiet"
+    return "warning" if change.regressed and not change.is_between_variants else "quiet"
 
 
 def verdict_text(change: "ScorerChange") -> str:
-    if change.regressed and change.verdict != "regressed":
+    if change.is_between_variants and change.verdict in ("regressed", "improved"):
+        return "worse" if change.verdict == "regressed" else "better"
+    if change.regressed and change.verdict != "regressed" and not change.is_between_variants:
         return "fell, not rechecked"
     return "not scored" if change.delta is None else change.verdict.replace("_", " ")
 

@@ -110,3 +110,6 @@ def test_three_models_by_two_prompts_fit_80_columns_and_the_better_is_named(proj
     for sides, exit in (((BEST, WORST), 1), ((WORST, BEST), 0)):
         command = ["diff", "latest", "latest", "--evals", *sides]
         assert project.json(*command, exit=exit)["better"] == BEST
+        table = project.cli(*command, "--format", "table", exit=exit).stdout
+        assert f"{BEST} is better than {WORST}: 0.975 against 0.350" in table
+        assert not any(word in table.lower() for word in ("regress", "broke", "fixed", "fell"))
