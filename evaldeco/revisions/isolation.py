@@ -37,6 +37,7 @@ class Isolation:
         self._shared = {self._today / ".git", *map(Path, trees.shared)}
         self._refuse = refuse
         self._opened: set[str] = set()
+        self._finding: set[str] = set()
 
     def install(self) -> None:
         moved = [str(twin) for each in sys.path if (twin := self._twin(each))]
@@ -54,8 +55,7 @@ class Isolation:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: Any = None
     ) -> ModuleSpec | None:
-        others = (each for each in sys.meta_path if each is not self and hasattr(each, "find_spec"))
-        spec = next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+        spec = self._found_by_others(name, path, target)
         if spec is None:
             return None
         if not (spec.has_location and spec.origin):
@@ -75,6 +75,21 @@ class Isolation:
         elif is_installed_file(origin) or is_users_file(origin):
             self._check_copy(name, Path(origin), bool(spec.submodule_search_locations))
         return spec
+
+    def _found_by_others(
+        self, name: str, path: Sequence[str] | None, target: Any
+    ) -> ModuleSpec | None:
+        if name in self._finding:  # Another import hook is asking all finders in its turn.
+            return None
+        self._finding.add(name)
+        try:
+            later = sys.meta_path[sys.meta_path.index(self) + 1 :]
+            finders = (each for each in later if hasattr(each, "find_spec"))
+            return next(
+                filter(None, (each.find_spec(name, path, target) for each in finders)), None
+            )
+        finally:
+            self._finding.discard(name)
 
     def _twin(self, path: str) -> Path | None:
         """Return the checkout's counterpart of a path, if that is part of today's app."""
