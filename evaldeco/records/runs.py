@@ -185,7 +185,8 @@ class Run(Struct, frozen=True):
 
     @property
     def label(self) -> str:
-        return self.note or self.run_id
+        commit = self.git.commit if self.is_auxiliary and self.git and not self.git.dirty else None
+        return self.note or (commit[:10] if commit else self.run_id)
 
     @property
     def is_mixed(self) -> bool:

@@ -126,11 +126,13 @@ class Base:
 
 
 def _rests_on_totals(comparison: Comparison) -> bool:
-    """Say whether a mean or a metric, which no pair rechecks, could fail the run or excuse it."""
+    """Say whether a mean or a metric has moved, which no pair can put down to either side.
+
+    A rise counts too: a row that the provider failed in the earlier run could break unseen.
+    """
     judged = rechecked(comparison, {})
     has_moved = any(each.mean_verdict in ("regressed", "improved") for each in judged.scorers)
-    has_fallen_rows = any(change.broken_rows for change in judged.evals)
-    return (has_moved and has_fallen_rows) or any((each.delta or 0) < 0 for each in judged.metrics)
+    return has_moved or any((each.delta or 0) < 0 for each in judged.metrics)
 
 
 class _InPairs(Wrapper):

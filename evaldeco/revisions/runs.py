@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from evaldeco.analysis.coverage import is_left_out
+from evaldeco.analysis.coverage import UNMEASURED_SHARE, is_left_out
 from evaldeco.analysis.pairing import pair_rows
 from evaldeco.collect.collection import Collected
 from evaldeco.collect.plan import Plan
@@ -78,7 +78,8 @@ class Revisions:
             if (
                 not changed_read(run, self._collected_at(app, plans))
                 and not any(map(run.eval, others))
-                and all(self._has_measured(data, plan) for plan in plans)
+                and all(run.eval(each.name) for each in self._gone(app))
+                and all(self._has_measured(data, plan, app) for plan in plans)
             ):
                 return data
         return None
@@ -88,23 +89,26 @@ class Revisions:
     ) -> RunRequest:
         """Return the request of a run of a revision's app, to be stored as auxiliary."""
         today, selection = self.request, self.request.selection
-        known = {plan.name for plan in today.collected.plans}
-        gone = [
-            each
-            for each in app.evals.values()
-            if each.name not in known and not is_left_out(each, selection)
-        ]
         assert app.backend
         return RunRequest(
             replace(self._collected_at(app, plans), plans=list(map(app.adopted, plans))),
             today.database,
             selection,
-            _Auxiliary(self, gone),
+            _Auxiliary(self, self._gone(app)),
             git=git,
             cache=today.cache,
             budget=today.budget,
             backend=app.backend,
         )
+
+    def _gone(self, app: RevisionApp) -> list[EvalDefinition]:
+        """Return the revision's evals that today lacks, and that no filter leaves out."""
+        known, selection = (
+            {plan.name for plan in self.request.collected.plans},
+            self.request.selection,
+        )
+        others = (each for each in app.evals.values() if each.name not in known)
+        return [each for each in others if not is_left_out(each, selection)]
 
     def _collected_at(self, app: RevisionApp, plans: Sequence[Plan]) -> Collected:
         """Return today's evals, with the files that the app reads looked for in its checkout."""
@@ -112,8 +116,14 @@ class Revisions:
         reads.variables |= today.reads.variables if today.reads else set()
         return replace(today, plans=list(plans), load_errors=[], reads=reads)
 
-    def _has_measured(self, data: RunData, plan: Plan) -> bool:
+    def _has_measured(self, data: RunData, plan: Plan, app: RevisionApp) -> bool:
         if not (record := data.run.eval(plan.name)):
+            return False
+        if record.totals.errors > max(UNMEASURED_SHARE * record.totals.total_tests, 1):
+            return False  # It would give no verdict, and an outage may be over by now.
+        # A tree counts as clean although untracked modules may have changed its task.
+        task = app.evals.get(plan.name, record.definition).task_fingerprint
+        if task != record.definition.task_fingerprint:
             return False
         pairing = pair_rows(data.row_scores(plan.name), self.rows.identities(plan.name))
         is_filtered = self.rows.annotate(data.run).partial is not None

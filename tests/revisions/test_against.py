@@ -113,6 +113,12 @@ def test_what_a_provider_changed_is_not_blamed_on_the_change(simple, tmp_path_fa
     assert standings(diff) == {"r11": "confirmed"}
     assert simple.json("diff", "main", exit=1) == diff
 
+    # The provider recovers, and a row that it had failed in the stored run now breaks.
+    provider.write_text("0")
+    simple.write("app.py", app.replace("n >=", "n != 2 and n >="))
+    diff = simple.json("run", "--against", "main", "--json", exit=1)["diff"]
+    assert standings(diff) == {"r2": "confirmed"}
+
 
 FINDER = """
     import importlib.util, sys
