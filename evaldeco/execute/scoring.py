@@ -2,7 +2,7 @@
 
 import traceback
 from collections.abc import Generator, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw
 
@@ -12,7 +12,6 @@ from evaldeco.datasets.waiting import awaited
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scope import TrialScope
 from evaldeco.dsl.scorer import ScorerError, Skipped
-from evaldeco.dsl.trace import Trace, settled_trace
 from evaldeco.execute.calls import Call, CallResult, as_failure, sleep
 from evaldeco.execute.finishing import finisher_for
 from evaldeco.execute.retrying import retry_delay
@@ -25,6 +24,9 @@ from evaldeco.records.values import dump
 from evaldeco.user_code import is_users_file
 
 _NUMBERS = frozenset({bool, int, float})
+if TYPE_CHECKING:
+    from evaldeco.dsl.trace import Trace
+
 _FINAL = (Skipped, AssertionError, ScorerError)
 """These are a scorer's answer, so calling it again would only give it a second chance."""
 
@@ -35,7 +37,7 @@ def run_scorers(
     settings: Settings,
     row: LiveRow,
     output: Any,
-    trace: Trace | Unrestorable | None,
+    trace: "Trace | Unrestorable | None",
     scope: TrialScope,
     fixtures: Mapping[str, Any],
 ) -> Generator[Call, CallResult, None]:
@@ -81,6 +83,8 @@ def _keywords(
         if name == "output":
             value = output
         elif name == "trace":
+            from evaldeco.dsl.trace import settled_trace
+
             value = trace or settled_trace(scope)
         elif name == "duration_ms":
             if trial.replayed:
@@ -88,10 +92,12 @@ def _keywords(
             value = trial.duration_ms
         else:
             value = getattr(row, name)
-        if type(value) in IMMUTABLE or type(value) is Trace:
+        if type(value) in IMMUTABLE:
             keywords[name] = value
         elif type(value) is Unrestorable:
             raise Unrestorable(*value.args)
+        elif name == "trace":
+            keywords[name] = value
         else:
             keywords[name] = scorer.absent_expected if value is MISSING else equal_copy(value)
     return keywords

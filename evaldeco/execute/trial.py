@@ -6,7 +6,7 @@ yet any thread or the event loop can carry it on, also when one of its calls nev
 
 from collections.abc import Generator, Mapping, Sequence
 from inspect import iscoroutinefunction
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Raw, Struct
 from msgspec.structs import replace
@@ -15,7 +15,6 @@ from evaldeco.collect.bound_scorer import BoundScorer
 from evaldeco.collect.plan import Plan
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scope import TrialScope
-from evaldeco.dsl.trace import Trace
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.calls import Call, CallResult, as_failure, sleep
 from evaldeco.execute.checks import record_checks
@@ -24,11 +23,13 @@ from evaldeco.execute.fixtures import OpenFixtures, TrialFixtures
 from evaldeco.execute.retrying import Pacer, TakeTurn, retry_delay
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.scoring import run_scorers
-from evaldeco.execute.trace_record import record_trace, resume_trace
 from evaldeco.records.copying import own_copy
 from evaldeco.records.restoring import Unrestorable, recalled
 from evaldeco.records.rows import CHECKS, NULL, Failure, Trial
 from evaldeco.records.values import dump
+
+if TYPE_CHECKING:
+    from evaldeco.dsl.trace import Trace
 
 _NO_FIXTURES: Mapping[str, Any] = {}
 
@@ -82,6 +83,8 @@ class TrialRunner:
             if not (fixtures and scores_needing_fixtures(plan, row)):
                 job.trial = trial
         else:
+            from evaldeco.execute.trace_record import resume_trace
+
             trial, output = job.trial, job.output
             if output is MISSING:
                 output = recalled(trial.output, plan.classes, "output")
@@ -103,10 +106,9 @@ class TrialRunner:
             trial = replace(
                 trial, scores=zeros, error=failure, scorer_errors=None, scorer_metadata=None
             )
-        if scope.judge_calls:
-            yield from _load_prices()
-        if _has_more_to_record(scope) and not isinstance(trace, Unrestorable):
-            record_trace(trial, scope)
+        is_traced = scope.trace or scope.cache_hits or scope.cached_functions
+        if is_traced and not isinstance(trace, Unrestorable):
+            yield from _record_trace(trial, scope)
         return trial
 
     def _call_task(
@@ -153,10 +155,8 @@ class TrialRunner:
         else:
             zeros = self._plan.crash_scores(bool(job.row.checks))
             trial = Trial(NULL, duration_ms, zeros, job.number, as_failure(error), attempts=attempt)
-        if scope.task_calls or scope.simulator_calls:
-            yield from _load_prices()
-        if _has_more_to_record(scope):
-            record_trace(trial, scope)
+        if scope.trace or scope.cache_hits or scope.cached_functions:
+            yield from _record_trace(trial, scope)
         return output, trial
 
 
@@ -170,13 +170,13 @@ def _forget(trial: Trial, names: Sequence[str]) -> bool:
     return True
 
 
-def _has_more_to_record(scope: TrialScope) -> bool:
-    return bool(scope.trace or scope.cache_hits or scope.cached_functions)
+def _record_trace(trial: Trial, scope: TrialScope) -> Generator[Call, CallResult, None]:
+    """Put the trace in the trial. A run that traces nothing is spared these imports."""
+    from evaldeco.execute.trace_record import record_trace
 
+    if scope.task_calls or scope.simulator_calls or scope.judge_calls:
+        from evaldeco.tracing import prices
 
-def _load_prices() -> Generator[Call, CallResult, None]:
-    """Have a thread load the price list, since on the event loop it would delay other trials."""
-    from evaldeco.tracing import prices
-
-    if not prices.are_loaded():
-        yield Call(prices.load, (), {}, False, None)
+        if not prices.are_loaded():  # On the event loop, loading would delay other trials.
+            yield Call(prices.load, (), {}, False, None)
+    record_trace(trial, scope)

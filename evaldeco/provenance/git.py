@@ -1,6 +1,5 @@
 """Ask git about the project. Without git or a repository, every answer is empty."""
 
-import getpass
 import os
 import subprocess
 from contextlib import suppress
@@ -61,6 +60,8 @@ def user_name(folder: Path) -> str:
     """Return the name under which this user commits, or else their login."""
     name = _git(folder, "config", "user.name").strip()
     with suppress(KeyError, OSError):  # A container's user may have no login.
+        import getpass
+
         name = name or getpass.getuser()
     return encodable(name)
 

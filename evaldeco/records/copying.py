@@ -2,7 +2,6 @@
 
 import copy
 from contextlib import suppress
-from dataclasses import is_dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -53,5 +52,6 @@ def _is_simple_dataclass(kind: Any) -> bool:
     bases = kind.__mro__[:-1]
     customs = ("__slots__", "__deepcopy__", "__getstate__", "__reduce__", "__new__")
     return all(
-        is_dataclass(base) and vars(base).keys().isdisjoint(customs) for base in bases
+        hasattr(base, "__dataclass_fields__") and vars(base).keys().isdisjoint(customs)
+        for base in bases
     ) and bool(bases)

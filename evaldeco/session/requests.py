@@ -23,8 +23,6 @@ from evaldeco.session.budget import Budget
 from evaldeco.session.filters import failed_rows
 from evaldeco.session.sources.base import JobSource
 from evaldeco.session.sources.fresh import Fresh
-from evaldeco.session.sources.rescored import Rescored, rescoring_plans
-from evaldeco.session.sources.resumed import Resumed
 from evaldeco.store.cache import ResultFiles
 from evaldeco.store.history import History
 from evaldeco.store.refs import resolve, resolve_stored
@@ -92,6 +90,8 @@ def resume_request(
     use_cache: bool,
     note: str | None,
 ) -> RunRequest:
+    from evaldeco.session.sources.resumed import Resumed
+
     run = _ended(history, ref)
     if run.is_auxiliary:
         raise EvaldecoError(
@@ -115,6 +115,8 @@ def resume_request(
 def rescore_request(
     project: Project, history: History, ref: str, options: Mapping[str, Any], use_cache: bool
 ) -> RunRequest:
+    from evaldeco.session.sources.rescored import Rescored, rescoring_plans
+
     run = _ended(history, ref)
     asked = replace(run.selection, failed=None, options=dict(options))
     request = run_request(project, history, asked, use_cache)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import count
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 from weakref import WeakKeyDictionary
 
 from msgspec.structs import replace
@@ -23,12 +23,13 @@ from evaldeco.dsl.scope import (
     open_recordings,
 )
 from evaldeco.dsl.signatures import declared_signature
-from evaldeco.dsl.trace import log
 from evaldeco.provenance.fingerprint import fingerprint, snapshot
 from evaldeco.provenance.opened_files import own_work
 from evaldeco.records.identity import canonical
 from evaldeco.records.values import is_plain
-from evaldeco.tracing.sightings import Sighting, SpanNode
+
+if TYPE_CHECKING:
+    from evaldeco.tracing.sightings import Sighting, SpanNode
 
 
 class CacheStore(Protocol):
@@ -151,11 +152,13 @@ def return_key(scope: TrialScope, key: str) -> None:
 def _replay(
     scope: TrialScope,
     logs: list[dict[str, Any]],
-    sightings: tuple[list[Sighting], list[Sighting]],
-    caller_span: SpanNode | None,
+    sightings: "tuple[list[Sighting], list[Sighting]]",
+    caller_span: "SpanNode | None",
 ) -> None:
     """Add to the trial what the call recorded when it ran, inside the span that is open now."""
+    from evaldeco.dsl.trace import log
     from evaldeco.tracing.calls import counter_of, current_node
+    from evaldeco.tracing.sightings import SpanNode
 
     @cache
     def moved(node: SpanNode | None) -> SpanNode | None:
