@@ -4,8 +4,10 @@ Sums are whole numbers, so the totals are the same in whatever order rows finish
 can be taken back when another of its trials ends.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from math import ceil, fsum, sqrt
 
 from msgspec.structs import asdict
@@ -207,10 +209,9 @@ def total_spend(spends: Iterable[Spend | None]) -> Spend | None:
 
 
 def _latency(durations: Counter[float]) -> Latency | None:
-    """Nearest-rank percentiles, to three significant digits."""
-    total, seen = durations.total(), 0
-    ranks, found = [ceil(total * 0.5), ceil(total * 0.95)], list[float]()
-    for duration in sorted(+durations):
-        seen += durations[duration]
-        found += [duration for rank in ranks[len(found) :] if seen >= rank]
-    return Latency(*found) if total else None
+    """Return nearest-rank percentiles, to three significant digits."""
+    if not (total := durations.total()):
+        return None
+    ordered = sorted(durations)
+    seen = list(accumulate(map(durations.__getitem__, ordered)))
+    return Latency(*(ordered[bisect_left(seen, ceil(total * share))] for share in (0.5, 0.95)))
