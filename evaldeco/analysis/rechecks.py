@@ -4,16 +4,24 @@ docs/statistics.md gives the argument for each bound.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from msgspec import structs
 
-from evaldeco.analysis.changes import EvalChange, RowChange, Standing, movement, spread_of
-from evaldeco.analysis.grading import ROUNDING, decode_scores, scores_by
-from evaldeco.analysis.pair_evidence import MOST_PAIRS, PairedFall
-from evaldeco.analysis.row_evidence import CHECKPOINTS, MOST_TRIALS, Fall, deviation
-from evaldeco.records.rows import Trial, TrialScores
+from evaldeco.analysis.changes import EvalChange, RowChange, Standing, spread_of
+from evaldeco.analysis.grading import ROUNDING, decode_scores
+from evaldeco.analysis.pair_evidence import MOST_PAIRS
+from evaldeco.analysis.row_evidence import CHECKPOINTS, MOST_TRIALS
+from evaldeco.analysis.row_moves import (
+    RowMove,
+    counted_pairs,
+    counted_scores,
+    moves_of,
+    typical_deviation,
+    with_pairs,
+)
+from evaldeco.records.rows import Trial
 
 # Of the 5% of false alarms, the means get 4% and one row alone 0.6%. Two rows or more are
 # confirmed by Benjamini and Hochberg's rule, which by chance finds so many in under 0.4% of runs.
@@ -47,42 +55,6 @@ class Wanted(NamedTuple):
     trials: int
 
 
-@dataclass(slots=True)
-class _Move:
-    """One row's move on one scorer."""
-
-    change: EvalChange
-    row: RowChange
-    scorer: str
-    fell: bool
-    evidence: Fall
-    lost: int
-    pairs: PairedFall | None = None
-    """Where both sides are rechecked, this is the evidence that counts."""
-    standing: Standing = "flaky"
-    rests_on_steadiness: bool = False
-    """It is larger than any noise that the app has shown, which is all that speaks for it."""
-    within_reach: bool = False
-    """More rechecks could still confirm it."""
-
-    @property
-    def row_key(self) -> tuple[str, int]:
-        return self.change.after.name, self.row.after.position
-
-    @property
-    def scorer_key(self) -> tuple[str, str]:
-        return self.change.after.name, self.scorer
-
-    @property
-    def depth(self) -> float:
-        return (self.pairs or self.evidence).depth
-
-    def p_value(self, *, at_best: bool = False) -> float:
-        """A row's share of the false alarms is split among its scorers."""
-        p_value = self.evidence.best_p_value if at_best else (self.pairs or self.evidence).p_value
-        return p_value * len(self.change.scorers)
-
-
 def weigh_rechecks(
     changes: Sequence[EvalChange], rechecks: Mapping[str, Rechecks], both_sides: bool = False
 ) -> tuple[list[EvalChange], list[Wanted]]:
@@ -92,11 +64,11 @@ def weigh_rechecks(
     """
     moves, noise = [], max((change.spread for change in changes), default=0.0)
     for change in changes:
-        typical = {name: _typical_deviation(change, name) for name in change.scorers}
+        typical = {name: typical_deviation(change, name) for name in change.scorers}
         for row in change.rows:
             trials = rechecks.get(change.after.name, {}).get(row.after.position, ())
-            own = _moves_of(change, row, () if both_sides else trials, typical)
-            moves += [_with_pairs(move, trials) for move in own] if both_sides else own
+            own = moves_of(change, row, () if both_sides else trials, typical)
+            moves += [with_pairs(move, trials) for move in own] if both_sides else own
             if trials:
                 noise = max(noise, _noise_in(row, trials))
     suspects = [move for move in moves if not (move.pairs or move.evidence).is_explained]
@@ -124,59 +96,13 @@ def next_trials(wanted: Sequence[Wanted], made: int, cap: int) -> list[Wanted]:
     return allowed
 
 
-def _counted_scores(row: RowChange, trials: Sequence[Trial]) -> list[TrialScores]:
-    """A crash confirms only a row that crashed in the run too, or an outage would confirm any."""
-    return [trial.scores for trial in trials if row.after.has_error or not trial.error]
-
-
-def _typical_deviation(change: EvalChange, scorer: str) -> float:
-    found = [deviation(row.moves[scorer][0]) for row in change.rows if scorer in row.moves]
-    varying = sorted(each for each in found if each > ROUNDING)
-    return varying[len(varying) // 2] if varying else 0
-
-
-def _moves_of(
-    change: EvalChange, row: RowChange, trials: Sequence[Trial], typical: Mapping[str, float]
-) -> list[_Move]:
-    moves, again = [], _counted_scores(row, trials)
-    for scorer, (before, after) in row.moves.items():
-        scores = scores_by(scorer, again)
-        evidence = Fall(before, (*after, *scores), len(after), typical[scorer])
-        if not (fell := movement((before, after)) < 0):
-            old, new = (tuple(1 - score for score in side) for side in evidence[:2])
-            evidence = evidence._replace(before=old, after=new)
-        moves.append(_Move(change, row, scorer, fell, evidence, len(trials) - len(scores)))
-    return moves
-
-
-def _counted_pairs(
-    row: RowChange, trials: Sequence[Trial]
-) -> list[tuple[TrialScores, TrialScores]]:
-    """Return the base's and the run's scores of each recheck in which both count."""
-    return [
-        (trial.base.scores, trial.scores)
-        for trial in trials
-        if trial.base
-        and (row.before.has_error or not trial.base.error)
-        and (row.after.has_error or not trial.error)
-    ]
-
-
-def _with_pairs(move: _Move, trials: Sequence[Trial]) -> _Move:
-    scores = (scores_by(move.scorer, pair) for pair in _counted_pairs(move.row, trials))
-    whole = [each for each in scores if len(each) == 2]
-    pairs = tuple((old, new) if move.fell else (1 - old, 1 - new) for old, new in whole)
-    evidence = PairedFall(move.evidence.before, move.evidence.after, pairs)
-    return replace(move, pairs=evidence, lost=len(trials) - len(pairs))
-
-
 def _noise_in(row: RowChange, trials: Sequence[Trial]) -> float:
     """Errors are not noise: one 503 must not put every other row in doubt."""
     own = [] if row.after.has_error else decode_scores(row.after.scores)
     return spread_of([*own, *(trial.scores for trial in trials if not trial.error)])
 
 
-def _set_standings(suspects: Sequence[_Move], noise: float, varying_rows: int) -> None:
+def _set_standings(suspects: Sequence[RowMove], noise: float, varying_rows: int) -> None:
     clear = [move for move in suspects if move.evidence.gap > 2 * noise + ROUNDING]
     repeats = sum({move.row_key: len(move.evidence.after) - 1 for move in clear}.values())
     for move in clear:
@@ -198,7 +124,7 @@ def _set_standings(suspects: Sequence[_Move], noise: float, varying_rows: int) -
                 move.standing = "flaky" if evidence.usual_trials else held
 
 
-def _set_paired_standings(suspects: Sequence[_Move], moves: Sequence[_Move]) -> None:
+def _set_paired_standings(suspects: Sequence[RowMove], moves: Sequence[RowMove]) -> None:
     """Split the false alarms only among the rows that moved, since the pairs did not pick those."""
     for fell in (True, False):
         rows = len({move.row_key for move in moves if move.fell == fell})
@@ -212,7 +138,7 @@ def _set_paired_standings(suspects: Sequence[_Move], moves: Sequence[_Move]) -> 
                 move.standing = "unexplained"
 
 
-def _p_limits(moves: Sequence[_Move], varying_rows: int) -> tuple[float, float]:
+def _p_limits(moves: Sequence[RowMove], varying_rows: int) -> tuple[float, float]:
     """Return the p-value that confirms a move now, and that which would if two more rows did."""
 
     def limit(rows: int) -> float:
@@ -230,13 +156,13 @@ def _p_limits(moves: Sequence[_Move], varying_rows: int) -> tuple[float, float]:
 class _Weights:
     """How far each scorer's rows moved in all, by their direction and standing."""
 
-    def __init__(self, suspects: Sequence[_Move]) -> None:
-        self._moves: dict[tuple[tuple[str, str], bool, Standing], list[_Move]] = {}
+    def __init__(self, suspects: Sequence[RowMove]) -> None:
+        self._moves: dict[tuple[tuple[str, str], bool, Standing], list[RowMove]] = {}
         for move in suspects:
             if move.fell or not move.row.before.has_error:  # A mended crash excuses no break.
                 self._moves.setdefault((move.scorer_key, move.fell, move.standing), []).append(move)
 
-    def moves(self, scorer: tuple[str, str], fell: bool, standing: Standing) -> list[_Move]:
+    def moves(self, scorer: tuple[str, str], fell: bool, standing: Standing) -> list[RowMove]:
         return self._moves.get((scorer, fell, standing), [])
 
     def net_fall(self, scorer: tuple[str, str], *rises: Standing) -> float:
@@ -247,7 +173,10 @@ class _Weights:
 
 
 def _weighed(
-    change: EvalChange, moves: Sequence[_Move], weights: _Weights, rechecks: Mapping[str, Rechecks]
+    change: EvalChange,
+    moves: Sequence[RowMove],
+    weights: _Weights,
+    rechecks: Mapping[str, Rechecks],
 ) -> EvalChange:
     name, scorers = change.after.name, {}
     for scorer_name, scorer in change.scorers.items():
@@ -264,7 +193,7 @@ def _weighed(
         )
     # A row speaks through its gravest fall or, where nothing fell, its surest rise.
     own = (move for move in moves if move.change is change and move.fell == bool(move.row.fall))
-    gravest: dict[int, _Move] = {}
+    gravest: dict[int, RowMove] = {}
     for move in sorted(own, key=lambda move: (_GRAVITY[move.standing], -move.depth)):
         gravest.setdefault(move.row.after.position, move)
     rows = [
@@ -272,8 +201,8 @@ def _weighed(
             move.row,
             standing=move.standing,
             scorer=move.scorer,
-            rechecks=_counted_scores(move.row, trials),
-            base_rechecks=[old for old, _ in _counted_pairs(move.row, trials)],
+            rechecks=counted_scores(move.row, trials),
+            base_rechecks=[old for old, _ in counted_pairs(move.row, trials)],
         )
         for position, move in gravest.items()
         for trials in [rechecks.get(name, {}).get(position, ())]
@@ -283,10 +212,10 @@ def _weighed(
 
 
 def _next_round(
-    suspects: Sequence[_Move], changes: Sequence[EvalChange], weights: _Weights
+    suspects: Sequence[RowMove], changes: Sequence[EvalChange], weights: _Weights
 ) -> list[Wanted]:
     scorers = {(c.after.name, name): s for c in changes for name, s in c.scorers.items()}
-    needed: list[_Move] = []
+    needed: list[RowMove] = []
     for key, scorer in scorers.items():
         if scorer.mean_verdict == "improved" or scorer.code_changed:
             continue
@@ -313,7 +242,7 @@ def _next_round(
     return [Wanted(*key, count) for key, count in trials.items()]
 
 
-def _would_learn_more(move: _Move) -> bool:
+def _would_learn_more(move: RowMove) -> bool:
     if move.pairs and move.pairs.has_missed:  # Naming it would take many pairs, at two calls each.
         return False
     is_hasty = move.standing == "in_doubt" and len(move.evidence.after) < DOUBTFUL_TRIALS
