@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evaldeco.analysis.correction import corrected_pass_rate, labelled_pass_rate
 from evaldeco.analysis.grading import decode_scores, passes, scores_by
 from evaldeco.analysis.rates import PairCounts, Rate, matching_rate, rate
-from evaldeco.analysis.sampling import Sample, drawing_order, drawn_trial, random_sample
+from evaldeco.analysis.sampling import Draw, Sample, drawing_order, drawn_trial, random_sample
 from evaldeco.records.labels import EvalLabels, Label, Verdict, label_of
 from evaldeco.records.rows import RowResult, RowScores, Trial, reason_in
 from evaldeco.records.runs import EvalRecord, ScorerInfo
@@ -16,7 +16,6 @@ from evaldeco.records.source import RunData
 from evaldeco.scorers.calibration import cohens_kappa
 
 MIN_SAMPLE = 20
-"""A run with more rows than this needs this many random labels for a corrected pass rate."""
 
 
 class LabelledOutput(NamedTuple):
@@ -63,12 +62,9 @@ class EvalAgreement:
     outdated: int
     """This counts the rows that have labels, but only for outputs that this run did not give."""
     sample: Sample
+    waiting: int
+    """This counts the labels that were drawn at random, but lie beyond a gap in the sample."""
     scorers: dict[str, ScorerAgreement]
-
-    @property
-    def waiting(self) -> int:
-        """Count the labels that were drawn at random, but lie beyond a gap in the sample."""
-        return sum(output.label.random for output in self.outputs) - self.sample.labelled
 
 
 def eval_agreement(data: RunData, record: EvalRecord, labels: EvalLabels) -> EvalAgreement:
@@ -76,12 +72,24 @@ def eval_agreement(data: RunData, record: EvalRecord, labels: EvalLabels) -> Eva
     labelled_rows = [data.result(name, row.position) for row in rows if row.id in labels]
     outputs = [output for row in labelled_rows for output in _labelled_outputs(name, row, labels)]
     sample = random_sample(data, name, drawing_order(data, name), labels)
+    waiting = sum(output.label.random for output in outputs) - sample.labelled
+    is_usable = sample.labelled >= labels_needed(sample, waiting) and not sample.ends_at_change
+    sampled = sample.draws if is_usable else []
     scorers = {
-        scorer.name: _scorer_agreement(scorer, rows, outputs, sample)
+        scorer.name: _scorer_agreement(scorer, rows, outputs, sampled)
         for scorer in record.definition.scorers
     }
     outdated = len(labelled_rows) - len({output.row.id for output in outputs})
-    return EvalAgreement(name, outputs, outdated, sample, scorers)
+    return EvalAgreement(name, outputs, outdated, sample, waiting, scorers)
+
+
+def labels_needed(sample: Sample, waiting: int) -> int:
+    """Return how many labels the sample must have to give a corrected pass rate.
+
+    A sample that is only the short start of a longer review has missed, by luck, the kind of
+    output that the reviewer skipped.
+    """
+    return max(MIN_SAMPLE, waiting) if sample.next else 1
 
 
 def verdict_of(scorer: ScorerInfo, trial: Trial) -> Verdict | None:
@@ -112,7 +120,10 @@ def _labelled_outputs(name: str, row: RowResult, labels: EvalLabels) -> Iterator
 
 
 def _scorer_agreement(
-    scorer: ScorerInfo, rows: Sequence[RowScores], outputs: list[LabelledOutput], sample: Sample
+    scorer: ScorerInfo,
+    rows: Sequence[RowScores],
+    outputs: list[LabelledOutput],
+    sampled: list[Draw],
 ) -> ScorerAgreement:
     def pairs(labelled: Iterable[tuple[Label | None, Trial]]) -> PairCounts:
         """Count the pairs. Only a crash comes without a label."""
@@ -122,8 +133,7 @@ def _scorer_agreement(
             if (verdict := verdict_of(scorer, trial))
         )
 
-    is_enough = sample.labelled >= (MIN_SAMPLE if sample.next else 1)
-    sampled = pairs((draw.label, draw.trial) for draw in sample.draws) if is_enough else {}
+    sample = pairs((draw.label, draw.trial) for draw in sampled)
     judged = judged_pass_rate(scorer, rows)
     return ScorerAgreement(
         pairs=pairs((output.label, output.trial) for output in outputs),
@@ -133,6 +143,6 @@ def _scorer_agreement(
             if verdict_of(scorer, output.trial) not in (None, output.label.verdict)
         ],
         judged_pass_rate=judged,
-        labelled_pass_rate=labelled_pass_rate(sampled),
-        corrected_pass_rate=corrected_pass_rate(sampled, judged) if judged else None,
+        labelled_pass_rate=labelled_pass_rate(sample),
+        corrected_pass_rate=corrected_pass_rate(sample, judged) if judged else None,
     )

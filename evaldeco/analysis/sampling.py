@@ -32,6 +32,8 @@ class Sample(NamedTuple):
     draws: list[Draw]
     next: Draw | None
     """This is the first draw that needs a label."""
+    ends_at_change: bool = False
+    """That draw's row was in an earlier sample with another output, so this one lacks changes."""
 
     @property
     def labelled(self) -> int:
@@ -68,7 +70,8 @@ def random_sample(data: RunData, eval_name: str, order: list[int], labels: EvalL
             # Crashes come free, so a sample that ran on through them would have too many.
             while taken and not taken[-1].label:
                 taken.pop()
-            return Sample(taken, draw)
+            earlier = labels.get(draw.row.id, {}).values()
+            return Sample(taken, draw, ends_at_change=any(label.random for label in earlier))
         taken.append(draw)
     return Sample(taken, None)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evaldeco.analysis.agreement import MIN_SAMPLE, EvalAgreement, ScorerAgreement
+from evaldeco.analysis.agreement import EvalAgreement, ScorerAgreement, labels_needed
 from evaldeco.analysis.rates import Rate
 from evaldeco.reports.document import BLANK, Block, Excerpt, Phrase, Table, line
 from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
@@ -66,8 +66,11 @@ def sample_notes(agreement: EvalAgreement) -> list[str]:
             "The sample ends at a drawn output that has no label, which leaves out "
             f"{counted(agreement.waiting, 'later label')}."
         )
-    if agreement.sample.next and agreement.sample.labelled < MIN_SAMPLE:
-        notes.append(f"A corrected pass rate needs a random sample of {MIN_SAMPLE}, or every row.")
+    needed = labels_needed(agreement.sample, agreement.waiting)
+    if agreement.sample.ends_at_change:
+        notes.append("A corrected pass rate needs labels for the drawn outputs that changed.")
+    elif agreement.sample.next and agreement.sample.labelled < needed:
+        notes.append(f"A corrected pass rate needs a random sample of {needed:,}, or every row.")
     return notes
 
 
