@@ -124,4 +124,5 @@ def _reading(session: Session) -> Reading | None:
         return None
     totals = session.run.eval_named(session.plan.name).totals
     total = session.request.source.row_count(session.plan)
-    return Reading(session.plan.name, totals.total_tests, total, totals.errors, totals.score)
+    name = f"Rechecking {session.plan.name}" if session.is_rechecking else session.plan.name
+    return Reading(name, totals.total_tests, total, totals.errors, totals.score)

@@ -65,7 +65,8 @@ class EvalLedger:
     def keep_rechecks(self, jobs: Sequence[Job]) -> None:
         for job in jobs:
             if job.trial and self._keep_rows:
-                self.kept_rechecks.setdefault(job.row.result.position, []).append(job.trial)
+                clean = Credentials().out_of_record(job.trial, Trial)
+                self.kept_rechecks.setdefault(job.row.result.position, []).append(clean)
 
     def _grown_rows(self, arrived: list[tuple[RowResult, Trial]]) -> list[RowResult]:
         """A row is stored and counted from its first trial on, so that a kill loses nothing."""

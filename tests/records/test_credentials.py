@@ -121,3 +121,12 @@ def test_json_stays_valid_whatever_the_credential_and_its_neighbours(before, aft
         text = json.dumps({"n": 10**20, "text": before + secret + after}, ensure_ascii=False)
         clean = json.loads(Credentials().out_of_json(text))
     assert clean["n"] == 10**20 and secret not in clean["text"]
+
+
+def test_a_key_is_kept_out_of_a_summarys_rechecks(monkeypatch):
+    monkeypatch.setenv("VENDOR_API_KEY", KEY)
+    options = {"data": [("a", "a")], "scorers": {"same": lambda output: output == "a"}}
+    after = evaluate(
+        "t", task=lambda text: KEY, against=evaluate("t", task=str, **options), **options
+    )
+    assert after.results[0].rechecks and KEY not in repr(after.results)
