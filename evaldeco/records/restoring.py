@@ -15,6 +15,7 @@ import msgspec
 
 from evaldeco.records.credentials import MARK
 from evaldeco.records.identity import canonical
+from evaldeco.records.media import MARK as MEDIA_MARK
 from evaldeco.records.media import Media, content_of, media_as_digests, media_in
 from evaldeco.records.values import TEXT_FORMS, dump
 
@@ -51,7 +52,8 @@ def restore(stored: msgspec.Raw, classes: Classes) -> Any:
         raise
     except Exception as error:
         raise Unrestorable(f"rebuilding it raised {error!r}") from error
-    if _comparable(dump(value)) != _comparable(text):
+    # The first release stored images and sounds as plain bytes and paths.
+    if _comparable(dump(value, with_media=MEDIA_MARK in text)) != _comparable(text):
         raise Unrestorable("its class has changed since it was stored")
     return value
 

@@ -44,12 +44,14 @@ _encode = msgspec.json.Encoder().encode
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
-def dump(value: Any) -> bytes:
+def dump(value: Any, with_media: bool = True) -> bytes:
     """Return the JSON to store for a value, or past the limits, for a marked excerpt of it."""
     try:
-        text = _encode(value if type(value) is str or is_plain(value) else Tagger().tag(value))
+        text = _encode(
+            value if type(value) is str or is_plain(value) else Tagger(with_media).tag(value)
+        )
     except UnicodeEncodeError:
-        text = _encode(Tagger().tag(value))
+        text = _encode(Tagger(with_media).tag(value))
     if len(text) <= MAX_BYTES:
         return text
     whole, (text, _) = text, detach_contents(text)  # Media have a limit of their own.
@@ -134,7 +136,9 @@ class Tagger:
 
     max_items: float = MAX_ITEMS
 
-    def __init__(self) -> None:
+    def __init__(self, with_media: bool = True) -> None:
+        """Without `with_media`, images and sounds are tagged as any bytes or path would be."""
+        self.with_media = with_media
         self.ancestors: set[int] = set()
         self.items = self.media_bytes = 0
 
@@ -196,7 +200,7 @@ class Tagger:
 
     def tag_media(self, value: bytes | PurePath) -> Any:
         """Return the form of an image or a sound, or None if the value is neither."""
-        if not (content := content_of(value)):
+        if not (self.with_media and (content := content_of(value))):
             return None
         self.media_bytes += len(content.data)
         path = None if isinstance(value, bytes) else encodable(str(value))

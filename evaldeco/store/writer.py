@@ -10,7 +10,7 @@ import msgspec
 
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.records.credentials import Credentials
-from evaldeco.records.media import detach_contents
+from evaldeco.records.media import MARK, detach_contents
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import Run, Totals
 from evaldeco.store.database import BUSY_SECONDS, create, explained
@@ -18,6 +18,7 @@ from evaldeco.store.liveness import alive
 from evaldeco.store.media import write_contents
 
 _ROWS_PER_STATEMENT = 250
+_USERS_JSON = {"metadata", "expected", "input", "trials", "result", "trial"}
 _encode = msgspec.json.Encoder().encode
 
 
@@ -58,13 +59,11 @@ class RunWriter:
         self._connection = connection
         self._eval_ids: dict[str, int] = {}
         self._written: dict[str, Totals] = {}
+        self._contents: dict[str, bytes | None] = {}
+        """These are the images and sounds that were taken out of the batch being written."""
 
     async def write(self, batch: Batch) -> None:
         batch = Credentials().out_of_record(batch, Batch)
-        detached, contents = detach_contents(_encode(batch))
-        if contents:
-            batch = msgspec.json.decode(detached, type=Batch)
-            await write_contents(self._connection, batch.run.run_id, contents)
         if batch.run_changed:
             await self._write_run(batch.run)
         await self._write_evals(batch.run)
@@ -72,6 +71,9 @@ class RunWriter:
             await self._replace(_RESULTS, self._result_values(name, rows))
         await self._replace(_UNSCORED, self._unscored_values(batch.unscored))
         await self._replace(_RECHECKS, self._recheck_values(batch.rechecks))
+        if self._contents:
+            await write_contents(self._connection, batch.run.run_id, self._contents)
+            self._contents = {}
         if batch.run.status == "complete" and not batch.run.load_errors:
             await self._execute(
                 "DELETE FROM unscored_trials"
@@ -110,6 +112,7 @@ class RunWriter:
             self._written[name] = totals
 
     async def _replace(self, table: _Table, values: list[Any]) -> None:
+        self._detach_media(table, values)
         # Many rows to a statement, because each statement must win back the GIL, which takes
         # milliseconds while a task is computing. Statements of one size are compiled once.
         width = len(table.columns)
@@ -121,6 +124,20 @@ class RunWriter:
             await (await self._connection.executemany(statement, chunks)).close()
         if rest := values[whole:]:
             await self._execute(table.statement(len(rest) // width), rest)
+
+    def _detach_media(self, table: _Table, values: list[Any]) -> None:
+        width = len(table.columns)
+        for index in (at for at, name in enumerate(table.columns) if name in _USERS_JSON):
+            # A whole column is searched at once, since few have any media.
+            if MARK.decode() in "".join(filter(None, values[index::width])):
+                values[index::width] = map(self._detached, values[index::width])
+
+    def _detached(self, text: str | None) -> str | None:
+        if text is None:
+            return None
+        detached, contents = detach_contents(text.encode())
+        self._contents |= {key: data or self._contents.get(key) for key, data in contents.items()}
+        return detached.decode()
 
     def _result_values(self, eval_name: str, rows: Sequence[GradedRow]) -> list[Any]:
         eval_id = self._eval_ids[eval_name]

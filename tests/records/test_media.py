@@ -116,6 +116,15 @@ def test_what_only_looks_like_media_is_stored_as_it_is(value):
     assert restore(msgspec.Raw(stored), {}) == value
 
 
+def test_media_as_the_first_release_stored_them_are_restored(tmp_path):
+    (path := tmp_path / "a.png").write_bytes(png(1))
+    stored = [
+        {"$type": "bytes", "value": base64.b64encode(png(1)).decode()},
+        {"$type": f"pathlib.{type(path).__name__}", "value": str(path)},
+    ]
+    assert restore(msgspec.Raw(msgspec.json.encode(stored)), {}) == [png(1), path]
+
+
 def test_media_have_a_size_limit_of_their_own(monkeypatch):
     monkeypatch.setattr(values, "MAX_BYTES", 1000)
     monkeypatch.setattr(values, "MAX_MEDIA_BYTES", 60_000)
