@@ -76,6 +76,11 @@ class Fall(NamedTuple):
         return self._replace(after=self.after + worst).p_value
 
     @property
+    def p_value_floor(self) -> float:
+        """Return the chance of a single deal, which is quick to find and below any p-value."""
+        return 1 / comb(len(self.before) + MOST_TRIALS, MOST_TRIALS)
+
+    @property
     def _unusually_low(self) -> float:
         """Return the highest score that is not usual for the row in the baseline.
 
@@ -110,4 +115,10 @@ def _chance(before: tuple[float, ...], after: tuple[float, ...], own_trials: int
     levels = [round((score - low) / span * _LEVELS) for score in scores]
     old, new = tuple(levels[: len(before)]), tuple(levels[len(before) :])
     agreeing = sum(comb(count, first) for count in Counter(scores).values())
-    return chance_of_drop({(old, new): 1}) / (1 - agreeing / comb(len(scores), first))
+    return _chance_of_levels(old, new) / (1 - agreeing / comb(len(scores), first))
+
+
+@lru_cache(maxsize=4096)
+def _chance_of_levels(old: tuple[int, ...], new: tuple[int, ...]) -> float:
+    """Count the deals once for all the rows whose scores round alike."""
+    return chance_of_drop({(old, new): 1})
