@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
 from evaldeco.analysis.changes import (
     EvalChange,
@@ -21,9 +21,9 @@ from evaldeco.analysis.rechecks import (
     MEAN_ALPHA,
     Rechecks,
     Wanted,
+    Weigher,
     default_cap,
     next_trials,
-    weigh_rechecks,
 )
 from evaldeco.analysis.significance import ALPHA, Verdict, is_fall
 from evaldeco.analysis.variants import Ranking, family_name, rank
@@ -54,8 +54,6 @@ class Comparison:
     allow_missing: bool = False
     rechecks: Mapping[str, Rechecks] | None = None
     """By eval. None unless the gate is `auto` and the run was rechecked against this baseline."""
-    wanted: Sequence[Wanted] = field(default=(), repr=False)
-    """The rechecks that would be made next."""
     ranking: Ranking | None = None
     """This is set where two variants, or two evals of one run, are compared."""
 
@@ -206,19 +204,19 @@ def _between_variants(comparison: Comparison, before: RunScores, after: RunScore
 
 def rechecked(comparison: Comparison, rechecks: Mapping[str, Rechecks]) -> Comparison:
     """Return the verdict of the `auto` gate on a comparison, given the rechecks made so far."""
-    changes = _judged(comparison.evals, "auto")
-    changes, wanted = weigh_rechecks(changes, rechecks, comparison.after.rechecks_both_sides)
-    return replace(comparison, evals=changes, rechecks=rechecks, wanted=wanted)
+    return replace(comparison, evals=_weigher(comparison).weighed(rechecks), rechecks=rechecks)
+
+
+def _weigher(comparison: Comparison) -> Weigher:
+    return Weigher(_judged(comparison.evals, "auto"), comparison.after.rechecks_both_sides)
 
 
 def recheck_rounds(
     comparison: Comparison, rechecks: Mapping[str, Rechecks], cap: int | None = None
 ) -> Iterator[list[Wanted]]:
     """Yield the trials to run next. The caller adds them to `rechecks` before it asks for more."""
-    while True:
-        so_far = rechecked(comparison, rechecks)
-        if not (wanted := _within_cap(so_far.wanted, so_far, cap)):
-            return
+    weigher, so_far = _weigher(comparison), replace(comparison, rechecks=rechecks)
+    while wanted := _within_cap(weigher.wanted(rechecks), so_far, cap):
         yield wanted
 
 
@@ -229,7 +227,7 @@ def metric_rounds(
     cap: int | None = None,
 ) -> Iterator[list[Wanted]]:
     """Yield, like `recheck_rounds`, the trials that `wanted_for` asks for on behalf of metrics."""
-    so_far = rechecked(comparison, rechecks)
+    so_far = replace(comparison, evals=_judged(comparison.evals, "auto"), rechecks=rechecks)
     if not any(each.mean_verdict == "regressed" for each in (*so_far.scorers, *so_far.metrics)):
         while wanted := _within_cap(wanted_for(rechecks), so_far, cap):
             yield wanted

@@ -9,19 +9,17 @@ from typing import NamedTuple
 
 from msgspec import structs
 
-from evaldeco.analysis.changes import EvalChange, RowChange, Standing, spread_of
-from evaldeco.analysis.grading import ROUNDING, decode_scores
+from evaldeco.analysis.changes import EvalChange, RowChange, ScorerChange, Standing
+from evaldeco.analysis.grading import ROUNDING
 from evaldeco.analysis.pair_evidence import MOST_PAIRS
-from evaldeco.analysis.row_evidence import CHECKPOINTS, MOST_TRIALS
+from evaldeco.analysis.row_evidence import CHECKPOINTS
 from evaldeco.analysis.row_moves import (
+    EvalMoves,
+    Rechecks,
     RowMove,
     counted_pairs,
     counted_scores,
-    moves_of,
-    typical_deviation,
-    with_pairs,
 )
-from evaldeco.records.rows import Trial
 
 # Of the 5% of false alarms, the means get 4% and one row alone 0.6%. Two rows or more are
 # confirmed by Benjamini and Hochberg's rule, which by chance finds so many in under 0.4% of runs.
@@ -41,9 +39,6 @@ MOST_LOST = 5
 PAIRS_A_TRIAL = 3
 """Every fall needs a pair before it can be dismissed, and a noisy app's rows may all fall."""
 
-Rechecks = Mapping[int, Sequence[Trial]]
-"""One eval's further trials, by the position of their row."""
-
 _GRAVITY: dict[Standing, int] = {"confirmed": 0, "unexplained": 1, "in_doubt": 2, "flaky": 3}
 
 
@@ -55,30 +50,44 @@ class Wanted(NamedTuple):
     trials: int
 
 
-def weigh_rechecks(
-    changes: Sequence[EvalChange], rechecks: Mapping[str, Rechecks], both_sides: bool = False
-) -> tuple[list[EvalChange], list[Wanted]]:
-    """Return the changes with each row's standing, and the trials to run next, worst row first.
+class Weigher:
+    """This weighs the rechecks of a comparison. Each time, it reads only the rows with new trials.
 
     The scorers must already have the verdict of the test of their mean.
     """
-    moves, noise = [], max((change.spread for change in changes), default=0.0)
-    for change in changes:
-        typical = {name: typical_deviation(change, name) for name in change.scorers}
-        for row in change.rows:
-            trials = rechecks.get(change.after.name, {}).get(row.after.position, ())
-            own = moves_of(change, row, () if both_sides else trials, typical)
-            moves += [with_pairs(move, trials) for move in own] if both_sides else own
-            if trials:
-                noise = max(noise, _noise_in(row, trials))
-    suspects = [move for move in moves if not (move.pairs or move.evidence).is_explained]
-    if both_sides:
-        _set_paired_standings(suspects, moves)
-    else:
-        _set_standings(suspects, noise, sum(change.varying_rows for change in changes))
-    weights = _Weights(suspects)
-    weighed = [_weighed(change, moves, weights, rechecks) for change in changes]
-    return weighed, _next_round(suspects, weighed, weights)
+
+    def __init__(self, changes: Sequence[EvalChange], both_sides: bool) -> None:
+        self._changes, self._both_sides = changes, both_sides
+        self._evals = [EvalMoves(change, both_sides) for change in changes]
+
+    def weighed(self, rechecks: Mapping[str, Rechecks]) -> list[EvalChange]:
+        """Return the changes with each row's standing."""
+        weights = _Weights(self._suspects(rechecks))
+        return [
+            replace(
+                each.change,
+                scorers=_weighed_scorers(each.change, weights),
+                rows=_weighed_rows(each.moves, rechecks.get(each.change.after.name, {})),
+            )
+            for each in self._evals
+        ]
+
+    def wanted(self, rechecks: Mapping[str, Rechecks]) -> list[Wanted]:
+        """Return the trials to run next, worst row first."""
+        return _next_round(self._suspects(rechecks), self._changes)
+
+    def _suspects(self, rechecks: Mapping[str, Rechecks]) -> list[RowMove]:
+        """Return the moves that are not explained yet, each with its standing."""
+        for each in self._evals:
+            each.catch_up(rechecks.get(each.change.after.name, {}))
+        moves = [move for each in self._evals for move in each.moves]
+        suspects = [move for move in moves if not move.is_explained]
+        if self._both_sides:
+            _set_paired_standings(suspects, moves)
+        else:
+            noise = max((each.noise for each in self._evals), default=0.0)
+            _set_standings(suspects, noise, sum(change.varying_rows for change in self._changes))
+        return suspects
 
 
 def default_cap(trials: int, both_sides: bool = False) -> int:
@@ -96,15 +105,11 @@ def next_trials(wanted: Sequence[Wanted], made: int, cap: int) -> list[Wanted]:
     return allowed
 
 
-def _noise_in(row: RowChange, trials: Sequence[Trial]) -> float:
-    """Errors are not noise: one 503 must not put every other row in doubt."""
-    own = [] if row.after.has_error else decode_scores(row.after.scores)
-    return spread_of([*own, *(trial.scores for trial in trials if not trial.error)])
-
-
 def _set_standings(suspects: Sequence[RowMove], noise: float, varying_rows: int) -> None:
     clear = [move for move in suspects if move.evidence.gap > 2 * noise + ROUNDING]
     repeats = sum({move.row_key: len(move.evidence.after) - 1 for move in clear}.values())
+    for move in suspects:
+        move.rests_on_steadiness = move.within_reach = False
     for move in clear:
         move.rests_on_steadiness = True
     for fell in (True, False):
@@ -112,14 +117,13 @@ def _set_standings(suspects: Sequence[RowMove], noise: float, varying_rows: int)
         confirming, reach = _p_limits(moves, varying_rows)
         for move in moves:
             evidence = move.evidence
-            if move.p_value() <= confirming:
+            if move.p_value <= confirming:
                 move.standing, move.rests_on_steadiness = "confirmed", False
             elif move.rests_on_steadiness:
                 has_repeated = repeats >= STEADY_REPEATS and len(evidence.after) > 1
                 move.standing = "confirmed" if has_repeated else "unexplained"
             else:
-                has_trials_left = len(evidence.after) < MOST_TRIALS
-                move.within_reach = has_trials_left and move.p_value(at_best=True) <= reach
+                move.within_reach = move.could_reach(reach)
                 held: Standing = "unexplained" if move.within_reach else "in_doubt"
                 move.standing = "flaky" if evidence.usual_trials else held
 
@@ -132,10 +136,10 @@ def _set_paired_standings(suspects: Sequence[RowMove], moves: Sequence[RowMove])
         confirming, _ = _p_limits(alike, rows)
         for move in alike:
             assert move.pairs
-            if move.p_value() <= confirming:
+            if move.p_value <= confirming:
                 move.standing = "confirmed"
-            elif len(move.pairs.pairs) < MOST_PAIRS:
-                move.standing = "unexplained"
+            else:
+                move.standing = "unexplained" if len(move.pairs.pairs) < MOST_PAIRS else "flaky"
 
 
 def _p_limits(moves: Sequence[RowMove], varying_rows: int) -> tuple[float, float]:
@@ -147,7 +151,7 @@ def _p_limits(moves: Sequence[RowMove], varying_rows: int) -> tuple[float, float
 
     by_row: dict[tuple[str, int], float] = {}
     for move in moves:
-        by_row[move.row_key] = min(move.p_value(), by_row.get(move.row_key, 1))
+        by_row[move.row_key] = min(move.p_value, by_row.get(move.row_key, 1))
     ranked = enumerate(sorted(by_row.values()), start=1)
     confirmed = max((rank for rank, p_value in ranked if p_value <= limit(rank)), default=0)
     return limit(confirmed), limit(min(confirmed + 2, len(by_row)))
@@ -172,12 +176,7 @@ class _Weights:
         return sum(m.depth for m in fell) - sum(m.depth for m in rose)
 
 
-def _weighed(
-    change: EvalChange,
-    moves: Sequence[RowMove],
-    weights: _Weights,
-    rechecks: Mapping[str, Rechecks],
-) -> EvalChange:
+def _weighed_scorers(change: EvalChange, weights: _Weights) -> dict[str, ScorerChange]:
     name, scorers = change.after.name, {}
     for scorer_name, scorer in change.scorers.items():
         key = name, scorer_name
@@ -191,8 +190,12 @@ def _weighed(
             verdict="regressed" if broke else scorer.verdict,
             regressed=broke or scorer.regressed,
         )
-    # A row speaks through its gravest fall or, where nothing fell, its surest rise.
-    own = (move for move in moves if move.change is change and move.fell == bool(move.row.fall))
+    return scorers
+
+
+def _weighed_rows(moves: Sequence[RowMove], rechecks: Rechecks) -> list[RowChange]:
+    """Let each row speak through its gravest fall or, where nothing fell, its surest rise."""
+    own = (move for move in moves if move.fell == bool(move.row.fall))
     gravest: dict[int, RowMove] = {}
     for move in sorted(own, key=lambda move: (_GRAVITY[move.standing], -move.depth)):
         gravest.setdefault(move.row.after.position, move)
@@ -205,16 +208,19 @@ def _weighed(
             base_rechecks=[old for old, _ in counted_pairs(move.row, trials)],
         )
         for position, move in gravest.items()
-        for trials in [rechecks.get(name, {}).get(position, ())]
+        for trials in [rechecks.get(position, ())]
     ]
     rows.sort(key=lambda row: (0, _GRAVITY[row.standing or "flaky"]) if row.fall else (1, row.rise))
-    return replace(change, scorers=scorers, rows=rows)
+    return rows
 
 
-def _next_round(
-    suspects: Sequence[RowMove], changes: Sequence[EvalChange], weights: _Weights
-) -> list[Wanted]:
-    scorers = {(c.after.name, name): s for c in changes for name, s in c.scorers.items()}
+def _next_round(suspects: Sequence[RowMove], changes: Sequence[EvalChange]) -> list[Wanted]:
+    weights = _Weights(suspects)
+    scorers = {
+        (change.after.name, name): scorer
+        for change in changes
+        for name, scorer in _weighed_scorers(change, weights).items()
+    }
     needed: list[RowMove] = []
     for key, scorer in scorers.items():
         if scorer.mean_verdict == "improved" or scorer.code_changed:
