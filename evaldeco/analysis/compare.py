@@ -19,12 +19,12 @@ from evaldeco.analysis.grading import ROUNDING, mean
 from evaldeco.analysis.pooling import MeanVerdict, judge_means
 from evaldeco.analysis.rechecks import (
     MEAN_ALPHA,
-    Rechecks,
     Wanted,
     Weigher,
     default_cap,
     next_trials,
 )
+from evaldeco.analysis.row_moves import Rechecks
 from evaldeco.analysis.significance import ALPHA, Verdict, is_fall
 from evaldeco.analysis.variants import Ranking, family_name, rank
 from evaldeco.dsl.options import Gate

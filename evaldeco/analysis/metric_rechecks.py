@@ -12,7 +12,8 @@ from msgspec.structs import replace
 
 from evaldeco.analysis.measuring import Measure, outputs_of
 from evaldeco.analysis.metric_tests import RowPair, paired_values, permutation_test
-from evaldeco.analysis.rechecks import MOST_LOST, STEADY_REPEATS, Rechecks
+from evaldeco.analysis.rechecks import MOST_LOST, STEADY_REPEATS
+from evaldeco.analysis.row_moves import Rechecks
 from evaldeco.analysis.significance import is_fall
 from evaldeco.metrics.classification import stored_class
 from evaldeco.records.metrics import MetricTest

@@ -11,7 +11,8 @@ from evaldeco.analysis.metric_changes import baseline_digest, paired_rows
 from evaldeco.analysis.metric_rechecks import MetricEvidence
 from evaldeco.analysis.metric_tests import RowPair
 from evaldeco.analysis.pairing import pair_rows
-from evaldeco.analysis.rechecks import Rechecks, Wanted
+from evaldeco.analysis.rechecks import Wanted
+from evaldeco.analysis.row_moves import Rechecks
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
 from evaldeco.datasets.waiting import Wait
