@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
+from itertools import compress
 from math import fsum, hypot, sqrt
 from statistics import pstdev
 from typing import Any, Protocol
@@ -17,9 +18,11 @@ from evaldeco.records.metrics import Formula, MetricStats
 from evaldeco.records.rows import RowResult, Trial
 
 HALVES = 256
+_BITS = bytes.maketrans(b"01", b"\0\1")
 
-Counts = Mapping[tuple[Any, Any], int]
-"""This counts trials by a key for their row and a key for their output."""
+Prediction = tuple[Any, Any]
+"""This is a trial as a metric sees it: a key for its row, and a key for its output."""
+Counts = Mapping[Prediction, int]
 
 
 class MetricError(Exception):
@@ -77,7 +80,7 @@ def outputs_of(measure: Measure, row: RowResult) -> list[Hashable]:
     return [measure.output_key(bytes(trial.output)) for trial in row.trials]
 
 
-def counts_of(measure: Measure, rows: Iterable[RowResult]) -> Counter[tuple[Any, Any]]:
+def counts_of(measure: Measure, rows: Iterable[RowResult]) -> Counter[Prediction]:
     return Counter((measure.row_key(row), key) for row in rows for key in outputs_of(measure, row))
 
 
@@ -120,21 +123,20 @@ def _refuse_structured_outputs(counts: Counts, rows: Sequence[RowResult]) -> Non
 
 def _halves(measure: Measure, rows: Sequence[RowResult]) -> tuple[float | None, ...]:
     """Take the metric on halves that depend on the rows' ids alone, so that runs share them."""
-    members = [(_coin_flips(row.id), list(counts_of(measure, [row]).items())) for row in rows]
+    trials = [(measure.row_key(row), key) for row in rows for key in outputs_of(measure, row)]
+    flips = b"".join(_coin_flips(row.id) * len(row.trials) for row in rows)
     values = []
     for half in range(HALVES):
-        counts: Counter[tuple[Any, Any]] = Counter()
-        for flips, items in members:
-            for key, count in items if flips >> half & 1 else ():
-                counts[key] += count
+        counts = Counter(compress(trials, flips[half::HALVES]))
         value = value_or_none(measure, counts) if counts else None
         values.append(None if value is None else round(value, 6))
     return tuple(values)
 
 
-def _coin_flips(row_id: str) -> int:
+def _coin_flips(row_id: str) -> bytes:
+    """Return a byte for each half, which is 1 if the row is in it and 0 if not."""
     first, second = (xxh3_128_intdigest(row_id.encode(), seed) for seed in (0, 1))
-    return first << 128 | second
+    return f"{first << 128 | second:0{HALVES}b}"[::-1].encode().translate(_BITS)
 
 
 def _formula_interval(

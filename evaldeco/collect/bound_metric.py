@@ -2,8 +2,10 @@
 
 import math
 import reprlib
-from collections.abc import Mapping
+from collections import Counter
+from functools import cache
 from inspect import Parameter
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -75,42 +77,37 @@ class _UsersMeasure:
     def __init__(self, metric: BoundMetric, classes: Classes) -> None:
         self._part, self._classes = metric.part, classes
         self._asks = [name for name in OFFERED if name in metric.parameters]
-        self._rows: dict[int, Mapping[str, Any]] = {}
-        self._outputs: dict[bytes | None, Any] = {}
+        self._columns: dict[str, dict[int, Any]] = {
+            name: {} for name in self._asks if name != "outputs"
+        }
+        self._output = cache(lambda key: self._restored(Raw(key or NULL), "output"))
 
     def row_key(self, row: RowResult) -> int:
-        if row.position not in self._rows:
-            stored = {"inputs": row.input, "expected": row.expected, "metadata": row.metadata}
-            self._rows[row.position] = {
-                name: self._restored(stored[name] or NULL, name)
-                for name in self._asks
-                if name in stored
-            }
+        stored = {"inputs": row.input, "expected": row.expected, "metadata": row.metadata}
+        for name, column in self._columns.items():
+            if row.position not in column:
+                column[row.position] = self._restored(stored[name] or NULL, name)
         return row.position
 
     def output_key(self, stored: bytes) -> bytes | None:
         return output_json(stored)
 
     def value(self, counts: Counts) -> float:
-        keys = sorted(counts, key=lambda key: (key[0], key[1] or b""))
-        trials = [key for key in keys for _ in range(counts[key])]
+        trials = sorted(counts, key=itemgetter(0))
+        if max(counts.values()) > 1 or len(dict(trials)) < len(trials):  # Rows have several trials.
+            trials = sorted(Counter(counts).elements(), key=lambda key: (key[0], key[1] or b""))
         lists = {
-            name: [self._output(output) for _, output in trials]
-            if name == "outputs"
-            else [self._rows[position][name] for position, _ in trials]
-            for name in self._asks
+            name: [column[position] for position, _ in trials]
+            for name, column in self._columns.items()
         }
+        if "outputs" in self._asks:
+            lists["outputs"] = list(map(self._output, map(itemgetter(1), trials)))
         try:
             returned = self._part.function(**lists)
         except (Exception, SystemExit) as error:
             failure = failure_from(error)
             raise MetricError(f"{failure.place or self._part.place}: {failure}") from None
         return self._scaled(returned)
-
-    def _output(self, key: bytes | None) -> Any:
-        if key not in self._outputs:
-            self._outputs[key] = self._restored(Raw(key or NULL), "output")
-        return self._outputs[key]
 
     def _scaled(self, returned: Any) -> float:
         is_text_or_array = isinstance(returned, str) or getattr(returned, "ndim", 0) > 0
