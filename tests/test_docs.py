@@ -1,12 +1,6 @@
 """The manual's examples run, and it leaves nothing public out."""
 
-import os
 import re
-import shutil
-import subprocess
-import sys
-import textwrap
-from pathlib import Path
 from typing import get_origin
 
 import click
@@ -14,6 +8,7 @@ import msgspec.inspect
 import pytest
 
 import evaldeco
+import evaldeco.metrics
 import evaldeco.scorers
 from evaldeco.cli import evaldeco as command_line
 from evaldeco.dsl.dataset import DatasetOptions
@@ -22,44 +17,35 @@ from evaldeco.dsl.scorer import ScorerOptions
 from evaldeco.shapes.commands import DryRunShape, GatedRunShape
 from evaldeco.shapes.runs import FullEvalShape, RunShape
 from tests.conftest import REPO
+from tests.manual.pages import (
+    DOCS,
+    NEED_SDKS,
+    README,
+    SKILL,
+    examples,
+    is_excerpt,
+    needs_shell_tools,
+    run_examples,
+)
 
-PAGES = [REPO / "README.md", *sorted(REPO.glob("docs/*.md")), REPO / "skills/evaldeco/SKILL.md"]
-MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in PAGES[:-1])
-FENCE = re.compile(r'^( *)```(\w+)(?: title="([^"]+)")?\n(.*?)^\1```$', re.DOTALL | re.MULTILINE)
+PAGES = [README, *DOCS, SKILL]
+MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in [README, *DOCS])
+RUN_HERE = [page for page in PAGES if examples(page) and page not in NEED_SDKS]
 CONTEXT = click.Context(command_line)
 COMMANDS = [command_line.get_command(CONTEXT, name) for name in command_line.list_commands(CONTEXT)]
 
 
-def examples(page):
-    """A titled fence is a file, and a `python` or `sh` one without a title is run."""
-    found = FENCE.findall(page.read_text(encoding="utf-8"))
-    return [
-        (language, title, textwrap.dedent(text))
-        for _, language, title, text in found
-        if title or language in ("python", "sh")
-    ]
-
-
-@pytest.mark.skipif(
-    not all(map(shutil.which, ["bash", "jq", "sqlite3"])), reason="needs bash, jq and sqlite3"
-)
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+@needs_shell_tools
+@pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_the_examples_of_a_page_run_in_order(project, page):
-    env = project.env | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for number, (language, title, text) in enumerate(examples(page)):
-        if title:
-            project.write(title, text)
-            continue
-        command = ["bash", "-e", "-o", "pipefail", "-c", text]
-        if language == "python":
-            script = project.write(f"test_example_{number}.py", text)
-            command = [sys.executable, script.name]
-        done = subprocess.run(
-            command, cwd=project.root, env=env, capture_output=True, text=True, timeout=180
-        )
-        assert done.returncode == 0, f"{text}\n{done.stdout}\n{done.stderr}"
-        if language == "python":
-            script.unlink()
+    run_examples(project, page)
+
+
+def test_shown_output_may_differ_only_in_ids_times_and_lines_left_out():
+    printed = "route  0.900\nRun 0923dd54cc5a took 871 ms.\nNo regression.\n"
+    assert is_excerpt("...\nRun ece28a93bb5d took 1.01 s.\n", printed)
+    for wrong in ("", "route  0.800\n", "No regression.\nroute  0.900\n"):
+        assert not is_excerpt(wrong, printed)
 
 
 @pytest.mark.parametrize("command", COMMANDS, ids=lambda command: command.name)
@@ -137,9 +123,17 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
 
 
-def test_the_readme_lists_every_page():
-    readme = PAGES[0].read_text(encoding="utf-8")
-    assert [page.name for page in PAGES[1:-1] if f"docs/{page.name}" not in readme] == []
+@pytest.mark.parametrize("index", ["README.md", "zensical.toml"])
+def test_the_readme_and_the_site_list_every_page(index):
+    listed = (REPO / index).read_text(encoding="utf-8")
+    assert [page.name for page in DOCS if page.relative_to(REPO).as_posix() not in listed] == []
+
+
+def test_the_api_page_has_every_public_name():
+    modules = [evaldeco, evaldeco.scorers, evaldeco.metrics]
+    names = {f"{module.__name__}.{name}" for module in modules for name in module.__all__}
+    page = (REPO / "docs/api.md").read_text(encoding="utf-8")
+    assert names - set(re.findall(r"^::: (\S+)", page, re.MULTILINE)) == set()
 
 
 def test_version_and_completion(project):

@@ -1,9 +1,10 @@
 """These tests need the vendors' SDKs, which `make test-sdks` installs. They stay on loopback."""
 
 import os
-import sys
 
 import pytest
+
+from tests.sdks.loopback import refused
 
 _VENDOR_PREFIXES = ("OPENAI_", "ANTHROPIC_", "AWS_", "GOOGLE_", "GEMINI_", "LANGSMITH_")
 for name in list(os.environ):
@@ -28,23 +29,6 @@ os.environ.update(
     NO_GCE_CHECK="true",
     OPENAI_AGENTS_DISABLE_TRACING="1",
 )
-
-refused = []
-
-
-def refuse_all_but_loopback(event, args):
-    if event in ("socket.getaddrinfo", "socket.gethostbyname"):
-        host = args[0]
-    elif event in ("socket.connect", "socket.sendto"):
-        host = args[1][0] if isinstance(args[1], tuple) else args[1]
-    else:
-        return
-    if host not in ("127.0.0.1", b"127.0.0.1"):
-        refused.append(host)
-        raise ConnectionRefusedError(f"these tests connect to loopback only, not to {host}")
-
-
-sys.addaudithook(refuse_all_but_loopback)
 
 
 @pytest.fixture(autouse=True)
