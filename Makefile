@@ -4,13 +4,14 @@ BIN := $(abspath $(VENV))/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
 # The extras that users install, and tests of the main job that reach most of their libraries.
 EXTRAS = $(shell "$(BIN)/python" -c "import configparser; c = configparser.ConfigParser(); \
-	c.read('setup.cfg'); print(','.join(set(c['options.extras_require']) - {'dev'}))")
+	c.read('setup.cfg'); print(','.join(set(c['options.extras_require']) - {'dev', 'docs'}))")
 OLDEST_TESTS := tests/cli/test_init.py tests/cli/test_diff.py tests/ui/test_serving.py \
 	tests/datasets tests/records/test_values.py tests/cluster/test_shipping.py
 OLDEST := $(VENV)-oldest
 SDKS := $(VENV)-sdks
+DOCS := $(VENV)-docs
 
-.PHONY: demo test test-oldest test-sdks lint bench
+.PHONY: demo test test-oldest test-sdks lint docs bench
 
 demo: $(VENV)/.installed
 	cd examples/helpdesk && "$(BIN)/python" demo.py
@@ -39,6 +40,14 @@ lint: $(VENV)/.installed-dev
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports"
 
+# The site has the repository's layout, so that the same links work in both.
+docs: $(DOCS)/.installed
+	rm -rf build/manual
+	mkdir -p build/manual/examples
+	cp -R README.md CHANGELOG.md CONTRIBUTING.md docs skills build/manual
+	cp examples/README.md build/manual/examples
+	"$(DOCS)/$(notdir $(BIN))/zensical" build --clean --strict
+
 bench: $(VENV)/.installed-dev
 	"$(BIN)/python" -m benchmarks
 	"$(BIN)/python" -m benchmarks.web
@@ -51,4 +60,9 @@ $(VENV)/.installed: setup.cfg
 
 $(VENV)/.installed-dev: $(VENV)/.installed
 	"$(BIN)/python" -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+$(DOCS)/.installed: setup.cfg
+	$(PYTHON) -m venv $(DOCS)
+	"$(DOCS)/$(notdir $(BIN))/python" -m pip install --quiet --editable ".[docs]"
 	touch $@

@@ -28,7 +28,7 @@ from tests.manual.pages import (
     run_examples,
 )
 
-PAGES = [README, *DOCS, SKILL]
+PAGES = [*sorted(REPO.glob("*.md")), *DOCS, SKILL]
 MANUAL = "\n".join(page.read_text(encoding="utf-8") for page in [README, *DOCS])
 RUN_HERE = [page for page in PAGES if examples(page) and page not in NEED_SDKS]
 CONTEXT = click.Context(command_line)
@@ -117,7 +117,7 @@ def test_links_lead_somewhere(page):
     )
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         file = page.parent / target if target else page
-        assert file.exists(), target
+        assert file.is_file(), target  # The site has no page for a folder.
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(encoding="utf-8"), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

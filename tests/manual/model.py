@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from tests.model_server import ModelServer
+from tests.model_server import TOOL_RESULT, ModelServer
 
 TEAM_WORDS = {
     "shipping": ("parcel", "courier", "deliver"),
@@ -39,7 +39,7 @@ class ManualModel(ModelServer):
         )
 
     def reply(self, request):
-        if "tools" in request:
+        if TOOL_RESULT in json.dumps(request):
             return "Your refund is on its way."
         prompt, *_, question = (each["content"].lower() for each in request["messages"])
         if "verdict" in prompt:
