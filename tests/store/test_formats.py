@@ -27,13 +27,28 @@ def test_every_format_has_its_files():
     assert sorted(int(folder.name) for folder in FORMATS) == list(range(1, len(STEPS) + 1))
 
 
-@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
-def test_a_database_and_its_files_read_as_they_did(project, folder):
+def restore(project, folder):
+    """Give the project the folder's database, and return what `show --full` said of it then."""
     project.db.parent.mkdir()
     with closing(sqlite3.connect(project.db)) as connection:
         connection.executescript((folder / "runs.sql").read_text("utf-8"))
-    shown = json.loads((folder / "shown.json").read_bytes())
+    return json.loads((folder / "shown.json").read_bytes())
 
+
+def test_format_2_keeps_its_rechecks_images_and_metrics(project):
+    folder = FORMATS[1]
+    shown = restore(project, folder)
+    assert within(project.json("show", "gated", "--full"), shown) == shown
+    for sides in (["v2", "gated"], [folder / "baseline.json", folder / "shown.json"]):
+        diff = project.json("diff", *sides, exit=1)
+        assert diff["rechecks"]["confirmed"] == 1
+        assert diff["evals"][0]["metrics"]["macro_f1"]["to"] == pytest.approx(2 / 3)
+    assert load_run("v2", db=project.db).evals[0].results[0].input["image"].startswith(b"\x89PNG")
+
+
+def test_format_1_and_its_files_read_as_they_did(project):
+    folder = FORMATS[0]
+    shown = restore(project, folder)
     assert within(project.json("show", "v1", "--full"), shown) == shown
     assert [run["status"] for run in project.json("list")] == ["incomplete", "complete"]
     for file in ("baseline.json", "shown.json"):
