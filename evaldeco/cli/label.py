@@ -84,7 +84,7 @@ def _row_named(data: RunData, eval_name: str, name: str) -> RowResult:
             return data.result(eval_name, row.position)
     for row in rows:
         # Ids may be numbers too, so a row that was given one does not answer to its place.
-        if str(row.position + 1) == name:
+        if str(row.position + 1) == name.replace(",", ""):
             found = data.result(eval_name, row.position)
             if not found.has_given_id:
                 return found

@@ -11,13 +11,14 @@ from tests.ui.conftest import serve
 from tests.ui.test_serving import ask
 
 REPLIES = """
-    from evaldeco import Score, eval_case, log
+    from evaldeco import Score, eval_case, log, record_usage
 
     def lenient(input):
         log(thought="the judge thinks aloud")
         return Score(input != 0, {"reason": "the judge has spoken"})
 
     def reply(number):
+        record_usage(model="writer", input_tokens=1, output_tokens=1, cost=0.5)
         return f"<b>reply {number}</b>"
 
     for name in ("keys", "skips", "tabs", "picks", "outage"):
@@ -58,6 +59,7 @@ def test_a_run_is_reviewed_by_keyboard_and_its_page_says_how_the_judge_did(desk,
         page.click("#review")
     for _ in range(4):
         assert "the judge" not in page.content()
+        expect(page.locator("main")).to_contain_text("writer")
         is_bad = page.locator(".output .value").inner_text() < "<b>reply 2"
         page.keyboard.press("f" if is_bad else "p")
         expect(page.locator("#judged")).to_contain_text("the judge has spoken")
@@ -133,12 +135,13 @@ def test_a_label_that_cannot_be_saved_keeps_its_page_and_all_outlive_a_restart(d
     project.close()
     page.keyboard.type("ckept\nfj")
     expect(page.locator("#toast")).to_contain_text("not saved")
-    page.problems.clear()
 
     project.start("ui", "--port", urlsplit(url).port).stderr.readline()
     page.keyboard.press("f")
     expect(page.locator("#progress")).to_contain_text("has 2 labels")
     assert saved(project, "outage") == [("pass", ""), ("fail", "kept")]
+    assert all("ERR_CONNECTION" in problem for problem in page.problems)
+    page.problems.clear()
 
     project.write(LABELS_FILE, "nonsense")
     page.goto(f"{url}runs/latest")

@@ -60,6 +60,7 @@ document.addEventListener("click", async (event) => {
   event.preventDefault();
   if (!verdict && comment.value.trim() && hasUnsentComment()) return say(NEEDS_LABEL, "warning");
   isLeaving = true;
+  if (!(await saving)) save();
   isLeaving = await saving;
   if (isLeaving) location.assign(link.href);
 });
