@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 UNNAMED = "(unnamed)"
@@ -38,7 +39,10 @@ def tool_calls_in(data: Any) -> list[FoundCall]:
 
 def read_call(fields: Mapping[Any, Any]) -> FoundCall:
     """Read a mapping that is known to be one call."""
-    folded = _folded(fields)
+    return _call_from(_folded(fields))
+
+
+def _call_from(folded: dict[str, Any]) -> FoundCall:
     arguments = next((folded[key] for key in _ARGUMENT_KEYS if key in folded), None)
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
@@ -68,11 +72,11 @@ def _search_object(
     has_arguments = not fields.keys().isdisjoint(_ARGUMENT_KEYS)
     is_named = _text(fields, _NAME_KEYS) and "role" not in fields
     if is_named and (is_marked or has_arguments or _text(fields, ("tool",))):
-        yield read_call(fields)
+        yield _call_from(fields)
     elif held := list(_search_values(fields, is_marked)):
         yield from held
     elif is_marked:
-        yield read_call(fields)
+        yield _call_from(fields)
     elif hosted_tool:
         yield read_call({"arguments": fields.get("action"), **fields, "name": hosted_tool})
 
@@ -124,12 +128,16 @@ def _content(call: FoundCall) -> tuple[str, str]:
 
 
 def _text(fields: dict[str, Any], keys: tuple[str, ...]) -> str | None:
-    return next((text for key in keys if isinstance(text := fields.get(key), str) and text), None)
+    for key in keys:
+        if key in fields and isinstance(text := fields[key], str) and text:
+            return text
+    return None
 
 
 def _folded(fields: Mapping[Any, Any]) -> dict[str, Any]:
     return {_fold(str(key)): value for key, value in fields.items() if value is not None}
 
 
+@lru_cache(maxsize=1024)
 def _fold(name: str) -> str:
     return name.replace("_", "").replace("-", "").lower()

@@ -1,12 +1,12 @@
 """Find the number that a text gives as its answer, in prose or in LaTeX."""
 
 import re
-from collections import deque
 from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from unicodedata import normalize
 
 ARITHMETIC = Context(prec=15, Emax=MAX_EMAX, Emin=MIN_EMIN)
 """It rounds to the 15 digits that a float holds, so that 0.1 + 0.2 is 0.3."""
+_WIDE = Context(prec=1000, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 
 class UnreadableNumber(Exception):
@@ -59,6 +59,9 @@ _PROBLEMS = {
     "comma": "has a decimal comma, not a point",
 }
 _BOX = re.compile(rf"\\(?:boxed|fbox)\s*+({_BRACED})")
+_LETTER_BUT_E = re.compile("[a-df-z]")
+_TAIL = 40
+"""The final number is first looked for among so many of a text's last characters."""
 _OPERATOR = re.compile(r"[+√π±<>≤≥\\]|-(?<![\w^]-)|-(?![A-Za-z\d])")
 
 _SIGNS = str.maketrans(
@@ -71,6 +74,7 @@ _SIGNS = str.maketrans(
         "٬": ",",
     }
 )
+_SIGN = re.compile(f"[{''.join(map(chr, _SIGNS))}]")  # `translate` is slow on a long text.
 _FRACTION_PART = r"\s*+(?:\{\s*+(-?)\s*+([\d.,]++)\s*+\}|(\d))"
 
 
@@ -107,8 +111,8 @@ def final_number(text: str) -> Decimal | None:
     answer = _respelled(boxes[-1][1:-1] if boxes else text)
     if boxes:
         return _boxed_number(answer)
-    last = deque(_quantities(answer), maxlen=1)
-    return _value(last[0]) if last else None
+    quantities = _quantities_near_the_end(answer) or _quantities(answer)
+    return _value(quantities[-1]) if quantities else None
 
 
 def _boxed_number(box: str) -> Decimal | None:
@@ -124,15 +128,23 @@ def _respelled(text: str) -> str:
     """Write signs, fractions and LaTeX in the one spelling that `_QUANTITY` knows."""
     rules = _RESPELLINGS if "_" in text or not text.isascii() else ()
     latex_rules = _LATEX_RESPELLINGS if "\\" in text or "{" in text else ()
-    text = text.translate(_SIGNS)
+    text = text if text.isascii() else _SIGN.sub(lambda found: found[0].translate(_SIGNS), text)
     for pattern, replacement in (*rules, *latex_rules):
         text = re.sub(pattern, replacement, text)
     return text
 
 
-def _quantities(text: str) -> list[re.Match[str]]:
+def _quantities(text: str, start: int = 0) -> list[re.Match[str]]:
     # A formula without digits, such as \frac{m}{s}, is a unit.
-    return [found for found in _QUANTITY.finditer(text) if any(map(str.isdigit, found[0]))]
+    return [found for found in _QUANTITY.finditer(text, start) if any(map(str.isdigit, found[0]))]
+
+
+def _quantities_near_the_end(text: str) -> list[re.Match[str]]:
+    """Skip a long text's working. Without a formula, no quantity spans a letter other than e."""
+    letter = _LETTER_BUT_E.search(text, len(text) - _TAIL)
+    if not letter or any(sign in text for sign in "\\√π^"):
+        return []
+    return _quantities(text, letter.start())
 
 
 def _value(found: re.Match[str]) -> Decimal:
@@ -150,12 +162,11 @@ def _value(found: re.Match[str]) -> Decimal:
 
 
 def _magnitude(found: re.Match[str]) -> Decimal:
-    wide = Context(prec=1000, Emax=MAX_EMAX, Emin=MIN_EMIN)
     if found["top"]:
-        fraction = wide.divide(_decimal(found["top"]), _decimal(found["bottom"]))
-        return wide.add(_decimal(found["whole"] or "0"), fraction)
+        fraction = _WIDE.divide(_decimal(found["top"]), _decimal(found["bottom"]))
+        return _WIDE.add(_decimal(found["whole"] or "0"), fraction)
     if found["power"]:
-        return wide.power(_decimal(found["digits"]), int(found["power"]))
+        return _WIDE.power(_decimal(found["digits"]), int(found["power"]))
     return _decimal(f"{found['digits']}e{found['exponent'] or 0}")
 
 

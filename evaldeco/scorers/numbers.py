@@ -59,6 +59,8 @@ def _only_number(value: Any, role: str) -> "Decimal | None":
     """Return a text's final number. A list or an object has no end, so its numbers must agree."""
     from evaldeco.scorers.number_text import final_number
 
+    if type(value) is str and not value.lstrip().startswith(("[", "{", "(")):
+        return final_number(value)
     numbers = {final_number(as_text(leaf)) for leaf in _leaves(_items(value))} - {None}
     if len(numbers) > 1:
         raise ScorerError(
@@ -86,6 +88,8 @@ def _leaves(value: Any) -> list[Any]:
 
 
 def _is_close(found: "Decimal", wanted: "Decimal", tolerance: float, relative: float) -> bool:
+    if found == wanted:
+        return True
     from evaldeco.scorers.number_text import ARITHMETIC
 
     share = ARITHMETIC.multiply(wanted.copy_abs(), ARITHMETIC.create_decimal(str(relative)))

@@ -34,8 +34,8 @@ def _reciprocal_rank(ranks: Ranks, gains: Gains, k: int | None) -> float:
 def _ndcg(ranks: Ranks, gains: Gains, k: int | None) -> float:
     """The score is the discounted gain, as a share of the best possible ranking's."""
     best = enumerate(sorted(gains.values(), reverse=True)[:k], 1)
-    ideal = math.fsum(gain / math.log2(rank + 1) for rank, gain in best)
-    return math.fsum(gains[id] / math.log2(rank + 1) for id, rank in ranks.items()) / ideal
+    ideal = math.fsum([gain / math.log2(rank + 1) for rank, gain in best])
+    return math.fsum([gains[id] / math.log2(rank + 1) for id, rank in ranks.items()]) / ideal
 
 
 def _ranking_scorer(
@@ -101,6 +101,8 @@ def _refuse_joined_ids(expected: Any, retrieved: list[str]) -> None:
 
 def _id(document: Any) -> str:
     """Return a document's id as text, since a CSV cell holds "7" where the app returns 7."""
+    if type(document) is str and document.isascii() and "." not in document:
+        return document.strip()  # Most ids need no more reading than this.
     if isinstance(document, dict) and "id" in document:
         document = document["id"]
     if isinstance(document, dict | list):

@@ -110,6 +110,8 @@ def compare_fields(
         equal = found == value and isinstance(found, bool) == isinstance(value, bool)
         only_extra = ignore_extra and value == {} and isinstance(found, dict)
         yield path, None if equal or only_extra else f"{found!r:.200}, expected {value!r:.200}"
+    if given == wanted:
+        return
     for path, _ in _leaves(given, ()):
         if _is_extra(path, wanted, ignore_extra):
             yield path, "not expected"

@@ -10,6 +10,9 @@ from unicodedata import normalize
 from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, ScorerError
 
+_SCALARS = frozenset({str, int, float, bool, type(None)})
+_SEQUENCES = list | tuple
+
 
 def required(expected: Any, *, allow_none: bool = False) -> Any:
     """Return the expected value, or raise a ScorerError if the row has none."""
@@ -28,12 +31,15 @@ def is_absent(value: Any) -> bool:
 
 def as_data(value: Any) -> Any:
     """Convert models, dataclasses, enums, tuples and arrays to JSON's dicts, lists and scalars."""
-    if value is None or type(value) in (str, int, float, bool):
+    if type(value) in _SCALARS:
         return value
-    if isinstance(value, Mapping):
-        return {str(as_data(key)): as_data(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [as_data(each) for each in value]
+    if isinstance(value, _SEQUENCES):
+        return [each if type(each) is str else as_data(each) for each in value]
+    if type(value) is dict or isinstance(value, Mapping):
+        return {
+            key if type(key) is str else str(as_data(key)): as_data(each)
+            for key, each in value.items()
+        }
     if isinstance(value, set | frozenset):
         return sorted(map(as_data, value), key=repr)
     return as_data(_to_builtins()(value))
