@@ -11,7 +11,7 @@ from evaldeco.dsl.row import MISSING
 from evaldeco.dsl.scorer import Score, ScorerError
 
 _SCALARS = frozenset({str, int, float, bool, type(None)})
-_SEQUENCES = list | tuple
+_SEQUENCES = (list, tuple)
 
 
 def required(expected: Any, *, allow_none: bool = False) -> Any:
