@@ -10,9 +10,12 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from pathlib import Path
+from secrets import token_hex
 
 import openpyxl
+import pyarrow
 import yaml
+from pyarrow import parquet
 
 from benchmarks.environments import own_python
 from benchmarks.measuring import Contender, Sample, Shell, check, watching_memory
@@ -47,7 +50,33 @@ def evaluate(bench: Bench) -> Iterator[Line]:
 
 def shapes(bench: Bench) -> Iterator[Line]:
     yield from _runs(bench, ["3 trials", "dict inputs", "dataclass inputs"])
-    yield from _runs(bench, ["outputs of 100 kB"], large=2000)
+    yield from _runs(bench, ["outputs of 100 kB", "images of 20 kB"], large=2000)
+
+
+def language(bench: Bench) -> Iterator[Line]:
+    features = ["3 scores from one scorer", "row checks", "a fixture", "credentials in .env"]
+    return _runs(bench, [*features, "built-in metrics", "a user's metric"])
+
+
+def gate(bench: Bench) -> Iterator[Line]:
+    """Time `run --against` on an app whose rows move, from its start to its verdict."""
+
+    def prepare(feature: str, rows: int) -> Contender:
+        shell = _project(bench, feature, rows)
+        baseline = Shell(shell.folder, {**shell.variables, "SIDE": "baseline"})
+        evaldeco(baseline, "run", "--note", "first")
+
+        def run() -> Sample:
+            sample = evaldeco(shell, "run", "--against", "first")
+            check(f"the rechecks of {feature}", "Rechecked" in shell.output, True)
+            return sample
+
+        return run
+
+    kinds = ("scores of 0 or 1", "continuous scores", "built-in metrics", "a user's metric")
+    return _beside_plain(
+        bench, {f"`run --against`, {kind}": partial(prepare, f"flaky, {kind}") for kind in kinds}
+    )
 
 
 def scorers(bench: Bench) -> Iterator[Line]:
@@ -55,9 +84,8 @@ def scorers(bench: Bench) -> Iterator[Line]:
 
 
 def formats(bench: Bench) -> Iterator[Line]:
-    return _runs(
-        bench, [f"rows.{kind}" for kind in ("jsonl", "json", "csv", "tsv", "yaml", "xlsx")]
-    )
+    kinds = ("jsonl", "json", "csv", "tsv", "yaml", "xlsx", "parquet")
+    return _runs(bench, [f"rows.{kind}" for kind in kinds])
 
 
 def reuse(bench: Bench) -> Iterator[Line]:
@@ -140,6 +168,9 @@ def _project(bench: Bench, feature: str, rows: int) -> Shell:
     shell = bench.shell("features.py", Workload(rows), FEATURE=feature)
     if feature.startswith("rows."):
         _write_rows(shell.folder / feature, rows)
+    elif feature == "credentials in .env":
+        names = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "DATABASE_PASSWORD")
+        (shell.folder / ".env").write_text("".join(f"{name}={token_hex(24)}\n" for name in names))
     return shell
 
 
@@ -156,8 +187,8 @@ def _checked(shell: Shell, rows: int, *arguments: str) -> Sample:
 
 
 def _check_perfect(shell: Shell, rows: int) -> None:
-    [(count, mean)] = latest_scores(shell).values()
-    check(shell.variables["FEATURE"], (count, round(mean, 4)), (rows, 1))
+    found = {(count, round(mean, 4)) for count, mean in latest_scores(shell).values()}
+    check(shell.variables["FEATURE"], found, {(rows, 1)})
 
 
 def _write_rows(path: Path, count: int) -> None:
@@ -179,6 +210,8 @@ def _write_rows(path: Path, count: int) -> None:
             for row in table:
                 book.active.append(row)
             book.save(path)
+        case ".parquet":
+            parquet.write_table(pyarrow.Table.from_pylist(records), path)
 
 
 def _await_complete_runs(shell: Shell, count: int) -> None:
@@ -199,4 +232,4 @@ def _complete_runs(database: Path) -> int:
     return int(count)
 
 
-CASES = [evaluate, shapes, scorers, formats, reuse, export, watch]
+CASES = [evaluate, shapes, language, scorers, formats, gate, reuse, export, watch]

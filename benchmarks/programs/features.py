@@ -1,14 +1,25 @@
-"""One eval for each feature. FEATURE picks it, and every score should come to 1."""
+"""One eval for each feature. FEATURE picks it, and every score should come to 1.
+
+The exceptions are the flaky classifiers. They err on other rows where SIDE is "baseline".
+"""
 
 import json
 import os
+import random
+from contextlib import nullcontext
 from dataclasses import dataclass
 
-from workload import exact, pairs
+from workload import ROWS, exact, pairs
 
-from evaldeco import dataset, eval_case, evaluate, scorers
+from evaldeco import dataset, eval_case, evaluate, metric, scorer, scorers
 
 FEATURE = os.environ["FEATURE"]
+IS_BASELINE = os.environ.get("SIDE") == "baseline"
+CLASSES = ["billing", "shipping", "fraud", "returns", "other"]
+PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+
+asked = set()
+jitter = random.Random(IS_BASELINE)
 
 
 @dataclass
@@ -76,6 +87,57 @@ def model(messages):
     return '{"rationale": "It is polite.", "verdict": "pass"}'
 
 
+def graded(output, expected):
+    return {"exact": output == expected, "loud": output.isupper(), "short": len(output) < 200}
+
+
+def rows_with_checks():
+    loud = scorers.regex("WAREHOUSE")
+    return ({"input": text, "expected": upper, "scorers": [loud]} for text, upper in pairs())
+
+
+def shout_with_fixture(text, notes):
+    return text.upper()
+
+
+def as_image(text):
+    return PNG_SIGNATURE + text.encode() * 200
+
+
+def read_image(image):
+    return image.removeprefix(PNG_SIGNATURE)[: len(image) // 200].decode().upper()
+
+
+def classify(number):
+    return CLASSES[number % len(CLASSES)]
+
+
+def classify_flakily(number):
+    """Get a tenth of the rows wrong, and a few more than the baseline did, but only once each."""
+    is_unlucky = number % 10 == 0 if IS_BASELINE else number % 10 == 1 or number % 1000 == 2
+    is_wrong = is_unlucky and number not in asked
+    asked.add(number)
+    return classify(number + 1 if is_wrong else number)
+
+
+def with_jitter(output, expected):
+    return (0.9 if output == expected else 0) + jitter.random() / 100
+
+
+def accuracy(outputs, expected):
+    return sum(a == b for a, b in zip(outputs, expected, strict=True)) / len(outputs)
+
+
+def classifier(task, **options):
+    return {"task": task, "data": lambda: ((n, classify(n)) for n in range(ROWS)), **options}
+
+
+def built_in_metrics():
+    from evaldeco.metrics import macro_f1, recall
+
+    return [macro_f1, recall("fraud")]
+
+
 SCHEMA = {
     "type": "object",
     "properties": {"turns": {"type": "array", "items": {"required": ["role", "content"]}}},
@@ -93,6 +155,22 @@ CHANGES = {
         "data": inputs(lambda text: Question(text, turns(text))),
     },
     "outputs of 100 kB": lambda: {"task": shout_at_length, "scorers": [begins_right]},
+    "images of 20 kB": lambda: {"task": read_image, "data": inputs(as_image)},
+    "3 scores from one scorer": lambda: {
+        "scorers": [scorer(graded, scores=["exact", "loud", "short"])]
+    },
+    "row checks": lambda: {"data": rows_with_checks},
+    "a fixture": lambda: {
+        "task": shout_with_fixture,
+        "fixtures": {"notes": lambda: nullcontext([])},
+    },
+    "credentials in .env": dict,
+    "built-in metrics": lambda: classifier(classify, metrics=built_in_metrics()),
+    "a user's metric": lambda: classifier(classify, metrics=[metric(accuracy)]),
+    "flaky, scores of 0 or 1": lambda: classifier(classify_flakily),
+    "flaky, continuous scores": lambda: classifier(classify_flakily, scorers=[with_jitter]),
+    "flaky, built-in metrics": lambda: classifier(classify_flakily, metrics=built_in_metrics()),
+    "flaky, a user's metric": lambda: classifier(classify_flakily, metrics=[metric(accuracy)]),
     "exact_match": lambda: scored_by(scorers.exact_match),
     "contains": lambda: scored_by(scorers.contains),
     "levenshtein": lambda: scored_by(scorers.levenshtein),
