@@ -1,10 +1,11 @@
 """A run with its rows, wherever they are kept."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Protocol
 
 import msgspec
 
+from evaldeco.records.media import Content
 from evaldeco.records.rows import RowResult, RowScores, Trial
 from evaldeco.records.runs import Run
 
@@ -33,6 +34,12 @@ class RunData(RunScores, Protocol):
         """This is false for a baseline file, which holds only identities and scores."""
 
     def result(self, eval_name: str, position: int) -> RowResult: ...
+
+    def metadata(self, eval_name: str) -> Iterable[tuple[int, str]]:
+        """Return each row's position, with its metadata as JSON."""
+
+    def media_content(self, digest: str) -> Content | None:
+        """Return the bytes of an image or a sound in the rows, or None if they are not kept."""
 
 
 class RunInMemory:
@@ -67,6 +74,12 @@ class RunInMemory:
 
     def result(self, eval_name: str, position: int) -> RowResult:
         return self._rows[eval_name][position]
+
+    def metadata(self, eval_name: str) -> Iterable[tuple[int, str]]:
+        return ((row.position, bytes(row.metadata).decode()) for row in self.results(eval_name))
+
+    def media_content(self, digest: str) -> Content | None:
+        return None
 
 
 def scores_json(row: RowResult) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from evaldeco.analysis.advice import advice
+from evaldeco.analysis.call_changes import call_changes
 from evaldeco.analysis.changes import Standing
 from evaldeco.analysis.compare import Comparison, EvalChange, RowChange, ScorerChange
 from evaldeco.analysis.grading import grade_row
@@ -12,6 +13,7 @@ from evaldeco.analysis.tally import total_spend
 from evaldeco.records.rows import SPENDERS, Trial, reason_in
 from evaldeco.records.source import RunData
 from evaldeco.reports import wording
+from evaldeco.reports.causes import call_excerpts, cut_to_difference, gathering_lines
 from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Phrase, Tone, line
 from evaldeco.reports.variants_report import choice_text
 from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
@@ -44,6 +46,7 @@ def diff_report(
     ]
     for change, name, scorer in sorted(answers, key=lambda answer: not answer[2].regressed):
         yield from _answer(change, name, scorer)
+    yield from gathering_lines(comparison, after)
     yield BLANK
     old, new = wording.run_text(comparison.before), wording.run_text(comparison.after)
     if comparison.ranking:
@@ -68,6 +71,7 @@ def gate_report(comparison: Comparison, before: RunData, after: RunData) -> Iter
             standings = [None, "unexplained", "in_doubt"] if failed else []
         yield from changed_rows(change, before, after, ROWS_SHOWN_BY_RUN, standings)
     yield BLANK
+    yield from gathering_lines(comparison, after)
     yield from recheck_lines(comparison)
     yield from verdict_lines(comparison)
 
@@ -227,6 +231,7 @@ def _row(
     for label, text in texts.items():
         if text is not None:
             yield Excerpt(label, cut_middle(text, length))
+    yield from call_excerpts(call_changes(old.trial, new.trial), length)
 
 
 def _reasons(trial: Trial, scorers: Sequence[str]) -> str:
@@ -242,12 +247,7 @@ def _told_apart(old: Trial, new: Trial, length: int) -> tuple[str, str]:
     if was.split() == now.split() and old.output != new.output:
         # JSON shows whitespace, and tells "4" from 4.
         was, now = bytes(old.output).decode(), bytes(new.output).decode()
-    if was != now and cut_middle(was, length) == cut_middle(now, length):
-        from rapidfuzz.distance import Prefix
-
-        start = Prefix.similarity(was, now) - length // 4
-        return f"… {was[start:]}", f"… {now[start:]}"
-    return was, now
+    return cut_to_difference(was, now, length)
 
 
 def _outcome(trial: Trial) -> str:

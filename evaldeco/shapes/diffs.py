@@ -6,8 +6,10 @@ from typing import Any, Generic, Literal, TypeVar, get_args
 from msgspec import Struct
 
 from evaldeco.analysis.advice import advice
+from evaldeco.analysis.call_changes import Part, call_changes
 from evaldeco.analysis.changes import Standing
 from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
+from evaldeco.analysis.gathering import gatherings
 from evaldeco.analysis.grading import grade_row
 from evaldeco.analysis.model_changes import model_changes
 from evaldeco.analysis.sides import Side, both_sides
@@ -58,6 +60,36 @@ class EvidenceShape(_HasFrom):
     to: list[float]
 
 
+class CallDifferenceShape(_HasFrom):
+    call: int
+    part: Part
+    name: str | None
+    role: str | None
+    line: int | None
+    from_: str | None
+    to: str | None
+
+
+def _call_difference_shapes(old: Side, new: Side) -> list[CallDifferenceShape] | None:
+    if (changes := call_changes(old.trial, new.trial)) is None:
+        return None
+    return [
+        CallDifferenceShape(d.call, d.part, d.name, d.role, d.line, d.before, d.after)
+        for d in changes.differences
+    ]
+
+
+class GatheringShape(Struct, JsonObject):
+    """A metadata value that many of the broken rows have."""
+
+    key: str
+    value: str | int | float | bool
+    broken: int
+    all_broken: int
+    rows: int
+    all_rows: int
+
+
 class RowChangeShape(_HasFrom):
     id: str
     standing: Standing | None
@@ -66,6 +98,7 @@ class RowChangeShape(_HasFrom):
     expected: UserValue
     from_: SideShape
     to: SideShape
+    call_differences: list[CallDifferenceShape] | None
 
 
 def _row_change_shapes(
@@ -82,6 +115,7 @@ def _row_change_shapes(
             expected=shown.expected or NULL,
             from_=_side_shape(old),
             to=_side_shape(new),
+            call_differences=_call_difference_shapes(old, new),
         )
 
 
@@ -146,10 +180,13 @@ class EvalChangeShape(Struct, JsonObject, kw_only=True):
     latency_ms: FromTo[Latency | None]
     usage: FromTo[UsageShape]
     model_changes: dict[str, FromTo[list[Any]]]
+    gathered: list[GatheringShape]
     worst: list[RowChangeShape]
 
 
-def _eval_change_shape(change: EvalChange, worst: Iterator[RowChangeShape]) -> EvalChangeShape:
+def _eval_change_shape(
+    change: EvalChange, before: RunData, after: RunData, full: bool
+) -> EvalChangeShape:
     pairing, old, new = change.pairing, change.before.totals, change.after.totals
     return EvalChangeShape(
         name=change.name,
@@ -168,7 +205,8 @@ def _eval_change_shape(change: EvalChange, worst: Iterator[RowChangeShape]) -> E
             each.name: FromTo(each.before, each.after)
             for each in model_changes(old.models, new.models)
         },
-        worst=streamed(worst),
+        gathered=[GatheringShape(*each) for each in gatherings(change, after)],
+        worst=streamed(_row_change_shapes(change, before, after, full)),
     )
 
 
@@ -234,10 +272,7 @@ def diff_shape(
         advice=advice(comparison),
         rechecks=None if comparison.rechecks is None else _rechecks_shape(comparison),
         score_delta=comparison.score_delta,
-        evals=[
-            _eval_change_shape(change, _row_change_shapes(change, before, after, full))
-            for change in comparison.evals
-        ],
+        evals=[_eval_change_shape(change, before, after, full) for change in comparison.evals],
         added=comparison.added,
         removed=comparison.removed,
         better=comparison.better,

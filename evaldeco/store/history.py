@@ -190,6 +190,12 @@ class StoredRun:
         found = self._select(RESULT_COLUMNS, eval_name, "AND position = ?", position)
         return self._result(found.fetchall()[0])
 
+    def metadata(self, eval_name: str) -> Iterator[tuple[int, str]]:
+        return self._select("position, metadata", eval_name)
+
+    def media_content(self, digest: str) -> Content | None:
+        return read_content(self.connection, digest)
+
     def rechecks(self, eval_name: str) -> dict[int, list[Trial]]:
         query = "SELECT position, trial FROM rechecks WHERE eval_id = ? ORDER BY position, number"
         found: dict[int, list[Trial]] = {}

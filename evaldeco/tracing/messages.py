@@ -1,6 +1,6 @@
 """Read any vendor's messages as `Message`s. Their shapes differ by key, so one reader serves."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -16,7 +16,9 @@ _UNSHOWN = {"reasoning", "thinking", "redacted_thinking", "reasoningContent", "c
 class MessageReader:
     """Reads one trial's messages. A history that is sent again is read, and held, only once."""
 
-    def __init__(self) -> None:
+    def __init__(self, describe: Callable[[Any], str] | None = None) -> None:
+        """`describe` gives the text that stands for a part that is no text, call or result."""
+        self._describe = describe or _placeholder
         self._read: dict[bytes, list[Message]] = {}
         self._tool_names: dict[str | None, str] = {}
 
@@ -26,7 +28,7 @@ class MessageReader:
         for item in items:
             key = xxh3_128_digest(msgspec.json.encode(item))
             if key not in self._read:
-                self._read[key] = list(self._messages(item))
+                self._read[key] = list(self.messages(item))
             for message in self._read[key]:
                 # The Responses API lists the text and each tool call of one reply as items.
                 if message.role == "assistant" and messages and messages[-1].role == "assistant":
@@ -36,12 +38,13 @@ class MessageReader:
 
     def reply(self, items: Iterable[Any]) -> Message:
         """Return the items of a response as one message."""
-        messages = (message for item in items for message in self._messages(item))
+        messages = (message for item in items for message in self.messages(item))
         return _joined([message for message in messages if message.role != "tool"])
 
-    def _messages(self, item: Any) -> Iterator[Message]:
+    def messages(self, item: Any) -> Iterator[Message]:
+        """Yield the messages in one item. It may hold several tools' results beside its text."""
         if not isinstance(item, dict):
-            yield Message("user", _text(item))
+            yield Message("user", self._text(item))
             return
         if "content" in item or "parts" in item or "role" in item:
             role = item.get("role") or "user"
@@ -59,14 +62,14 @@ class MessageReader:
         texts, calls = [], []
         for part in parts:
             if isinstance(part, str) or "text" in part:
-                texts.append(_text(part))
+                texts.append(self._text(part))
             elif result := self._result_in(part):
                 yield result
             elif role == "assistant" and (found := tool_calls_in(part)):
                 calls += [ToolCall(call.name, call.arguments) for call in found]
                 self._tool_names.update((call.id, call.name) for call in found)
             else:
-                texts.append(_text(part))
+                texts.append(self._text(part))
         if any(texts) or calls:
             yield Message(role, "\n".join(filter(None, texts)), tuple(calls))
 
@@ -83,8 +86,20 @@ class MessageReader:
         return None
 
     def _result(self, content: Any, call_id: str | None, name: str | None = None) -> Message:
-        text = "\n".join(_text(part) for part in listed(content))
+        text = "\n".join(self._text(part) for part in listed(content))
         return Message("tool", text, tool=name or self._tool_names.get(call_id))
+
+    def _text(self, part: Any) -> str:
+        match part:
+            case str():
+                return part
+            case {"thought": True}:
+                pass
+            case {"text": str(text)} | {"refusal": str(text)}:
+                return text
+            case {"json": data}:
+                return msgspec.json.encode(data).decode()
+        return self._describe(part)
 
 
 def listed(value: Any) -> list[Any]:
@@ -103,18 +118,9 @@ def _kind(part: dict[str, Any]) -> str:
     return str(part.get("type") or next(iter(part), ""))
 
 
-def _text(part: Any) -> str:
-    """Return a part's text. An image or file is named by a hash, so that a change of it shows."""
-    match part:
-        case str():
-            return part
-        case {"thought": True}:
-            return ""
-        case {"text": str(text)} | {"refusal": str(text)}:
-            return text
-        case {"json": data}:
-            return msgspec.json.encode(data).decode()
-        case dict() if _kind(part) in _UNSHOWN:
-            return ""
+def _placeholder(part: Any) -> str:
+    """Name an image or file by a hash, so that a change of it shows. Leave reasoning out."""
+    if isinstance(part, dict) and (part.get("thought") is True or _kind(part) in _UNSHOWN):
+        return ""
     kind = _kind(part) if isinstance(part, dict) else "tokens"
     return f"[{kind} {xxh3_64_hexdigest(msgspec.json.encode(part))[:8]}]"

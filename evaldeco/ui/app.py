@@ -30,6 +30,7 @@ from evaldeco.ui import (
     variants_page,
 )
 from evaldeco.ui.guards import guard
+from evaldeco.ui.media import media_response
 from evaldeco.ui.memo import Memo
 from evaldeco.ui.settings import Settings
 from evaldeco.ui.templating import WEB, environment
@@ -61,6 +62,7 @@ def create_app(settings: Settings, host: str = "127.0.0.1", token: str | None = 
         app.add_url_rule(rule, view_func=site.review)
         app.add_url_rule(rule, view_func=site.save_label, methods=["POST"])
     app.add_url_rule(f"{_ROW}.json", view_func=site.row_json)
+    app.add_url_rule("/media/<digest>", view_func=site.media)
     app.add_url_rule(f"{_RUN}/note", view_func=site.set_note, methods=["POST"])
     app.add_url_rule(
         "/watch/<any(pause,resume,rerun,stop_run):action>", view_func=site.steer, methods=["POST"]
@@ -103,6 +105,10 @@ class _Site:
             rechecks = row_page.rechecks_of(visit, run, record, position)
         shape = msgspec.json.encode(row_shape(record.definition.scorers, row, rechecks))
         return msgspec.json.format(shape), {"Content-Type": "application/json"}
+
+    def media(self, digest: str) -> ResponseReturnValue:
+        with self._visit() as visit:
+            return media_response(visit.history.media_content(digest))
 
     def review(self, ref: str, position: int | None = None) -> ResponseReturnValue:
         """Render the one page that follows no news, since its output must stay until labelled."""

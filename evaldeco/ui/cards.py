@@ -1,18 +1,20 @@
 """A row made ready to show: by itself, or beside its counterpart in another run."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from evaldeco.analysis.call_changes import call_changes
 from evaldeco.analysis.compare import EvalChange, RowChange
 from evaldeco.analysis.grading import grade, grade_row
 from evaldeco.analysis.outcomes import Move, move_of, telling_trial
 from evaldeco.analysis.sides import both_sides
-from evaldeco.records.rows import Grade, RowResult, Trial
+from evaldeco.records.rows import Grade, RowResult, Trial, reason_in
 from evaldeco.records.runs import ScorerInfo
 from evaldeco.records.source import RunData
 from evaldeco.ui import passages
+from evaldeco.ui.calls import CallsView
 from evaldeco.ui.passages import Passage
 from evaldeco.ui.values import decoded
 
@@ -38,6 +40,12 @@ class RowCard:
     def is_recheck(self) -> bool:
         return all(self.trial is not trial for trial in self.row.trials)
 
+    def reasons(self, scorers: Collection[str]) -> dict[str, str]:
+        """Return what these scorers said of the trial, where they gave a reason."""
+        metadata = self.trial.scorer_metadata or {}
+        said = ((name, reason_in(each)) for name, each in metadata.items() if name in scorers)
+        return {name: reason for name, reason in said if reason}
+
     def showing(self, trial: Trial) -> "RowCard":
         return replace(self, trial=trial)
 
@@ -60,11 +68,16 @@ class PairCard:
 
     @property
     def source(self) -> RowResult | None:
-        """The side that knows the input."""
+        """Return the side that knows the input."""
         before, after = self.has_outputs
         if after:
             return self.after.row
         return self.before.row if before else None
+
+    @cached_property
+    def calls(self) -> CallsView | None:
+        changes = call_changes(self.before.trial, self.after.trial)
+        return CallsView(changes) if changes else None
 
     def passages(self) -> Sequence[Passage | None]:
         """Return both outputs, with None for a side that is a baseline file."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from evaldeco.analysis.compare import Comparison, EvalChange, RowChange
+from evaldeco.analysis.gathering import Gathering, gatherings
 from evaldeco.analysis.outcomes import rows_by_kind
 from evaldeco.records.runs import Run
 from evaldeco.ui.cards import pair_card
@@ -53,6 +54,20 @@ def changed_rows(comparison: Comparison) -> dict[str, list[tuple[EvalChange, Row
     return {tab: rows for tab, rows in tabs.items() if rows or tab in ("broke", "fixed")}
 
 
+def _gathered(visit: Visit, comparison: Comparison) -> dict[str, list[Gathering]]:
+    """Return where the broken rows gather, for each eval in which they do."""
+    if comparison.ranking:
+        return {}
+
+    def compute() -> dict[str, list[Gathering]]:
+        data = visit.data(comparison.after)
+        found = {change.after.name: gatherings(change, data) for change in comparison.evals}
+        return {name: each for name, each in found.items() if each}
+
+    what = "gathered", *(change.name for change in comparison.evals)
+    return visit.remembered(what, [comparison.before, comparison.after], compute) or {}
+
+
 def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:
     tabs, tab = changed_rows(comparison), visit.text("tab")
     if tab not in tabs:
@@ -62,6 +77,7 @@ def _rows(visit: Visit, comparison: Comparison) -> dict[str, Any]:
     return {
         "counts": {name: len(rows) for name, rows in tabs.items()},
         "tab": tab,
+        "gathered": _gathered(visit, comparison) if tab == "broke" else {},
         "page": page,
         "cards": [(change, pair_card(change, row, *sides)) for change, row in page.of(tabs[tab])],
     }

@@ -12,7 +12,7 @@ from evaldeco.ui.links import Address
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'self'; base-uri 'none'; object-src 'none'; form-action 'self';"
-        " frame-ancestors 'none'"
+        " frame-ancestors 'none'; img-src 'self' data:; media-src 'self' data:"
     ),
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",

@@ -6,6 +6,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from urllib.parse import quote, urlencode
 
+from evaldeco.records.media import Media
+
 NO_BASELINE = "none"
 
 _chosen_baseline: ContextVar[str | None] = ContextVar("chosen_baseline", default=None)
@@ -66,6 +68,10 @@ def label(row: Address) -> Address:
 
 def variants(run_id: str) -> Address:
     return to("/variants", {"run": run_id})
+
+
+def media(stored: Media) -> str:
+    return f"/media/{quote(stored.digest, safe='')}"
 
 
 def evaluation(name: str, **query: object) -> Address:

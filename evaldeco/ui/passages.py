@@ -1,16 +1,21 @@
 """Two values as texts with their differences marked, and laid out so that the marks are seen."""
 
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 
+from evaldeco.analysis.aligning import aligned
 from evaldeco.analysis.word_diff import Piece, answer_diff, word_diff
 from evaldeco.records.rows import Failure
 from evaldeco.ui.notation import written
 from evaldeco.ui.values import TEXT_LIMIT
+from evaldeco.ui.views import Part, Parts, View, needs_layout, view_of
 
 CONTEXT_CHARACTERS = 160
 CONTEXT_LINES = 3
 """At most this much equal text stays in view on each side of a mark."""
+CONTEXT_TURNS = 1
+"""This many equal turns of a chat stay in view before one that differs, and at its end."""
 
 _GLYPHS = {" ": "·", "\n": "↵", "\t": "→"}
 
@@ -19,23 +24,89 @@ class Passage(NamedTuple):
     pieces: list[Piece]
     kind: str
     """One of text, data and error."""
+    view: View | None = None
+    """A value that does not read as one text, such as a chat, is shown by this instead."""
 
     @property
     def text(self) -> str:
         return "".join(piece.text for piece in self.pieces)
 
+    @property
+    def is_short(self) -> bool:
+        if self.view:
+            return not (self.view.parts or self.view.media) and len(self.view.text) < 60
+        return len(self.text) < 60
+
 
 def unmarked(value: Any) -> Passage:
-    return _fitted(_whole(value))
+    return _laid_out(view_of(value)) if needs_layout(value) else _fitted(_whole(value))
 
 
 def before_and_after(old: Any, new: Any) -> list[Passage]:
     """Mark what changed, and fold away the long stretches that did not."""
+    if needs_layout(old) or needs_layout(new):
+        return _both_laid_out(old, new, fold=True)
     return [_fitted(side, fold=True) for side in _marked(old, new, is_answer=False)]
 
 
 def beside_expected(output: Any, expected: Any) -> list[Passage]:
+    if needs_layout(output) or needs_layout(expected):
+        return _both_laid_out(output, expected, fold=False)
     return [_fitted(side) for side in _marked(output, expected, is_answer=True)]
+
+
+def marked_views(old: View, new: View, fold: bool = True) -> tuple[View, View]:
+    """Mark what differs in two views, part by part. `fold` puts what is equal out of the way."""
+    if old == new:
+        return old, new
+    if {old.kind, new.kind} <= {"text", "data"}:
+        sides = zip((old, new), word_diff(old.text, new.text), strict=True)
+        old, new = (v._replace(pieces=_fitted(Passage(p, v.kind), fold).pieces) for v, p in sides)
+        if old.text != new.text:
+            return old, new
+    if old.kind != new.kind or not (old.parts or new.parts):
+        return old._replace(differs=True), new._replace(differs=True)
+    left, right = _marked_parts(old, new, fold)
+    differs = old.text != new.text
+    return old._replace(parts=left, differs=differs), new._replace(parts=right, differs=differs)
+
+
+def _marked_parts(old: View, new: View, fold: bool) -> tuple[Parts, Parts]:
+    """Pair fields by their labels, and turns by their content or else their role."""
+    pairs: list[tuple[Part | None, Part | None]]
+    if old.kind == "fields":
+        ones, others = ({part[0]: part for part in view.parts} for view in (old, new))
+        pairs = [(ones.get(label), others.get(label)) for label in ones | others]
+    else:
+        pairs = aligned(old.parts, new.parts, repr, lambda part: (part[0], part[1].kind))
+    left: list[Part] = []
+    right: list[Part] = []
+    for is_equal, group in groupby(pairs, lambda pair: pair[0] == pair[1]):
+        stretch = list(group)
+        if is_equal and fold and old.kind == "chat" and len(stretch) > CONTEXT_TURNS + 1:
+            hidden = tuple(part for part, _ in stretch[:-CONTEXT_TURNS] if part)
+            stretch[:-CONTEXT_TURNS] = [(("", View("folded", parts=hidden)),) * 2]
+        for one, other in stretch:
+            if one and other:
+                views = marked_views(one[1], other[1], fold)
+                left.append((one[0], views[0]))
+                right.append((other[0], views[1]))
+            elif part := one or other:
+                (left if one else right).append((part[0], part[1]._replace(differs=True)))
+    return tuple(left), tuple(right)
+
+
+def _both_laid_out(one: Any, other: Any, fold: bool) -> list[Passage]:
+    if isinstance(one, Failure) or isinstance(other, Failure):
+        return [unmarked(one), unmarked(other)]
+    views = view_of(one), view_of(other)
+    # Values of two kinds, such as a chat and the answer expected of it, differ everywhere.
+    is_alike = views[0].kind == views[1].kind
+    return list(map(_laid_out, marked_views(*views, fold) if is_alike else views))
+
+
+def _laid_out(view: View) -> Passage:
+    return Passage([], "data", view)
 
 
 def glyphs(text: str) -> list[tuple[str, str]]:

@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Iterator
+from functools import partial
 from hashlib import sha256
 from itertools import islice
 from typing import NamedTuple
@@ -9,19 +10,24 @@ from typing import NamedTuple
 from markupsafe import Markup
 
 from evaldeco.analysis.compare import EvalChange, compare_runs
+from evaldeco.analysis.gathering import gatherings
 from evaldeco.analysis.outcomes import rows_by_kind
 from evaldeco.analysis.row_index import RowIndex, index_rows
 from evaldeco.dsl.options import Gate
+from evaldeco.records.media import Media
 from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunData, scores_json
 from evaldeco.ui.cards import pair_card, row_card
 from evaldeco.ui.listing import tab_label
+from evaldeco.ui.media import data_url
 from evaldeco.ui.templating import STYLESHEETS, WEB, environment
 
 MAX_ROWS = 2000
 """The most rows that are shown of each eval."""
 MAX_BYTES = 30_000_000
 """The evals share this equally. Past either limit, rows are counted but not shown."""
+MAX_MEDIA_BYTES = 5_000_000
+"""A larger image or sound is only named."""
 OPENED_ROWS = 5
 
 
@@ -42,6 +48,7 @@ def html_chunks(data: RunData, baseline: RunData | None, gate: Gate) -> Iterator
         changes=changes,
         styles=Markup(styles),
         styles_hash=b64encode(sha256(styles.encode()).digest()).decode(),
+        gatherings=partial(gatherings, after=data),
         sections_of=report.sections,
     ):
         yield text.encode()
@@ -50,6 +57,7 @@ def html_chunks(data: RunData, baseline: RunData | None, gate: Gate) -> Iterator
 class _Report:
     def __init__(self, data: RunData, baseline: RunData | None) -> None:
         self.templates = environment(standalone=True)
+        self.templates.globals["media_source"] = self._media_source
         self._data, self._baseline = data, baseline
 
     def sections(
@@ -67,6 +75,11 @@ class _Report:
                 bytes_left -= len(html.encode())
             rows_left -= len(shown)
             yield title, len(positions), shown
+
+    def _media_source(self, media: Media) -> str | None:
+        runs = filter(None, (self._data, self._baseline)) if media.size <= MAX_MEDIA_BYTES else ()
+        contents = filter(None, (run.media_content(media.digest) for run in runs))
+        return next(map(data_url, contents), None)
 
     def _index(self, record: EvalRecord, change: EvalChange | None) -> RowIndex:
         facts = (

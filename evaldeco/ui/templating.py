@@ -12,12 +12,13 @@ from evaldeco.analysis.limits import missed_limits
 from evaldeco.analysis.outcomes import outcome_of
 from evaldeco.analysis.variants import families
 from evaldeco.reports import agreement_report, wording
+from evaldeco.reports.causes import gathering_text
 from evaldeco.reports.diff_report import caveats, recheck_lines
 from evaldeco.reports.document import visible
 from evaldeco.reports.names import eval_labels, shortened_apart
 from evaldeco.resources import shipped_folder
 from evaldeco.store.browsing import RunName
-from evaldeco.ui import links, listing, passages, traces, values, verdicts
+from evaldeco.ui import links, listing, notation, passages, traces, values, verdicts, views
 
 WEB = shipped_folder("web")
 STYLESHEETS = (
@@ -25,6 +26,7 @@ STYLESHEETS = (
     "layout.css",
     "controls.css",
     "values.css",
+    "chats.css",
     "charts.css",
     "labels.css",
     "variants.css",
@@ -57,9 +59,10 @@ def environment(*, standalone: bool) -> Environment:
         "decoded": values.decoded,
         "preview": values.preview,
         "limited": values.limited,
-        "view": values.view_of,
+        "view": views.view_of,
         "outcome": outcome_of,
         "tab_label": listing.tab_label,
+        "written": notation.on_one_line,
         "glyphs": passages.glyphs,
     }
     templates.tests["over_a_limit"] = missed_limits
@@ -72,6 +75,8 @@ def environment(*, standalone: bool) -> Environment:
         "links": links,
         "wording": wording,
         "agreement_wording": agreement_report,
+        "gathering_text": gathering_text,
+        "media_source": links.media,
         "caveats": caveats,
         "failed_metrics": failed_metrics,
         "measure_named": verdicts.measure_named,

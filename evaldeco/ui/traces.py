@@ -1,15 +1,18 @@
-"""A trial's trace, laid out: its spans as a timeline, its model calls and its logs."""
+"""Lay out a trial's trace: its spans as a timeline, its model calls and its logs."""
 
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Raw, Struct
 
+from evaldeco.analysis.call_changes import call_pairs
 from evaldeco.dsl.trace import Span, Usage
+from evaldeco.records.model_calls import calls_in
 from evaldeco.ui.values import decoded
+from evaldeco.ui.views import View, messages_view
 
 SHOWN_ENTRIES = 300
-"""Of each kind."""
+"""This many entries of each kind are shown."""
 
 
 class _Stored(Struct):
@@ -28,12 +31,22 @@ class Bar(NamedTuple):
     """Both are percentages of the whole trace."""
 
 
+class CallTurns(NamedTuple):
+    """What one captured call added to the conversation."""
+
+    number: int
+    model: str | None
+    turns: View
+
+
 class TraceView(NamedTuple):
     bars: list[Bar]
     length_ms: float
     calls: list[tuple[str, Usage]]
     logs: list[Any]
     left_out: int
+    task_turns: list[CallTurns]
+    judge_turns: list[CallTurns]
 
 
 def trace_view(trace: Raw) -> TraceView:
@@ -50,7 +63,19 @@ def trace_view(trace: Raw) -> TraceView:
     calls += [("Judge", each) for each in stored.judge_usage]
     logs = [decoded(each) for each in stored.logs[:SHOWN_ENTRIES]]
     left_out = sum(len(each[SHOWN_ENTRIES:]) for each in (stored.spans, calls, stored.logs))
-    return TraceView(bars, length, calls[:SHOWN_ENTRIES], logs, left_out)
+    captured = calls_in(trace)
+    turns = _call_turns(captured.task), _call_turns(captured.judge)
+    return TraceView(bars, length, calls[:SHOWN_ENTRIES], logs, left_out, *turns)
+
+
+def _call_turns(calls: list[Usage]) -> list[CallTurns]:
+    captured = [call for call in calls if call.duration_ms is not None][:SHOWN_ENTRIES]
+    return [
+        CallTurns(number, call.model, messages_view([*(m for _, m in pair.messages), call.reply]))
+        for number, (call, pair) in enumerate(
+            zip(captured, call_pairs([], captured), strict=True), 1
+        )
+    ]
 
 
 def _span(stored: Raw) -> Span:
@@ -61,7 +86,7 @@ def _span(stored: Raw) -> Span:
 
 
 def _as_a_tree(spans: list[Span]) -> list[tuple[Span, int]]:
-    """Each span under its parent, with its depth. A parent is always opened first."""
+    """Put each span under its parent, with its depth. A parent is always opened first."""
     paths: dict[str | None, tuple[int, ...]] = {}
     placed = []
     for number, span in enumerate(spans):

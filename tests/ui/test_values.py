@@ -13,7 +13,8 @@ from evaldeco.records.rows import NULL, RowResult, Trial
 from evaldeco.records.values import dump
 from evaldeco.ui.cards import row_card
 from evaldeco.ui.memo import Memo
-from evaldeco.ui.values import TEXT_LIMIT, decoded, preview, text_of, view_of
+from evaldeco.ui.values import TEXT_LIMIT, decoded, preview, text_of
+from evaldeco.ui.views import view_of
 
 
 @dataclasses.dataclass

@@ -1,0 +1,38 @@
+"""Give pages the images and sounds in users' values.
+
+A type always comes from the bytes, and never from what a value claims. Only raster images and
+audio are recognized, so nothing that is shown can run a script.
+"""
+
+import binascii
+import re
+from base64 import b64decode, b64encode
+from io import BytesIO
+
+from flask import Response, abort, send_file
+
+from evaldeco.records.media import Content, content_of
+
+_BASE64 = re.compile(r"(?:data:[\w/+.;=-]*;base64,)?([A-Za-z0-9+/]{32,}={0,2})")
+
+
+def content_in(text: str) -> Content | None:
+    """Return the image or sound that a text spells out, as base64 or as a data: URL."""
+    found = _BASE64.fullmatch(text)
+    try:
+        return content_of(b64decode(found[1])) if found else None
+    except binascii.Error:
+        return None
+
+
+def data_url(content: Content) -> str:
+    return f"data:{content.mime};base64,{b64encode(content.data).decode()}"
+
+
+def media_response(content: Content | None) -> Response:
+    """Serve stored content, also by ranges, which a player needs in order to seek."""
+    if content is None:
+        abort(404, "This image or sound is no longer stored.")
+    response = send_file(BytesIO(content.data), content.mime)
+    response.headers["Cache-Control"] = "private, max-age=31536000, immutable"
+    return response
