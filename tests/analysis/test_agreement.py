@@ -186,3 +186,10 @@ def test_a_judge_that_passes_everything_leaves_the_wilson_interval_of_the_labels
 def test_outputs_of_a_verdict_that_the_sample_lacks_could_be_anything():
     estimate = corrected_pass_rate({("pass", "pass"): 20}, rate(700, 1000))
     assert estimate.interval[0] < 0.7
+
+
+def test_the_draw_never_changes_since_labels_files_rely_on_it():
+    run = Answers([[(True, 1.0, "text")] * 3] * 6)
+    drawn = draws(run, "e", drawing_order(run, "e"), {})
+    found = [(draw.row.position, draw.trial.number) for draw in drawn]
+    assert found == [(4, 0), (1, 1), (3, 2), (0, 1), (2, 0), (5, 0)]
