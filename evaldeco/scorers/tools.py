@@ -154,12 +154,21 @@ def _calls_made(output: Any, trace: "Trace | None") -> list[FoundCall]:
 def _traced_calls(trace: "Trace") -> list[FoundCall]:
     logged = [as_data(entry) for entry in trace.logs if entry.get("tool") is not None]
     in_logs = [read_call({**entry, "name": as_text(entry["tool"])}) for entry in logged]
-    in_spans = [
-        read_call({"name": name, "arguments": span.attributes.get("gen_ai.tool.call.arguments")})
-        for span in trace.spans
-        if (name := span.attributes.get("gen_ai.tool.name"))
-    ]
-    return in_logs or in_spans or [FoundCall(c.name, c.arguments) for c in trace.tool_calls]
+    asked = [FoundCall(call.name, call.arguments) for call in trace.tool_calls]
+    return in_logs or _span_calls(trace, asked) or asked
+
+
+def _span_calls(trace: "Trace", asked: list[FoundCall]) -> list[FoundCall]:
+    """Return the spans' calls. One that omits its arguments gets those that the model asked for."""
+    calls, unmatched = [], list(asked)
+    for span in trace.spans:
+        if name := span.attributes.get("gen_ai.tool.name"):
+            arguments = span.attributes.get("gen_ai.tool.call.arguments")
+            call = read_call({"name": name, "arguments": arguments})
+            if request := next((each for each in unmatched if each.name == call.name), None):
+                unmatched.remove(request)
+            calls.append(request if request and arguments is None else call)
+    return calls
 
 
 def _shows_what_the_model_did(trace: "Trace") -> bool:

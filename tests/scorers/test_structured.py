@@ -11,7 +11,7 @@ from rapidfuzz.distance import LCSseq
 
 from evaldeco import EvaldecoError, Trace
 from evaldeco.dsl.scorer import ScorerError, Skipped
-from evaldeco.dsl.trace import Span
+from evaldeco.dsl.trace import Message, Span, ToolCall, Usage
 from evaldeco.scorers import json_match, json_schema, mrr, ndcg, recall_at_k, tool_calls, valid_json
 
 
@@ -211,6 +211,16 @@ def test_tool_calls_reads_the_trace():
     logs = [{"tool": "weather", "arguments": {"city": "Oslo"}}, {"note": "done"}]
     for trace in (Trace(spans=spans), Trace(logs=logs), Trace(logs=logs, spans=spans)):
         assert tool_calls(output="Rain.", expected=[WEATHER], trace=trace).score == 1
+
+
+def test_a_span_without_arguments_takes_those_that_the_model_asked_for():
+    asked = tuple(ToolCall("weather", {"city": city}) for city in ("Oslo", "Lima", "Rome"))
+    usage = [Usage(reply=Message("assistant", tool_calls=asked))]
+    spans = [Span("tool", 0, 1, id, attributes={"gen_ai.tool.name": "weather"}) for id in "ab"]
+    ran = [{"name": "weather", "arguments": {"city": city}} for city in ("Oslo", "Lima")]
+    assert (
+        tool_calls(output="Rain.", expected=ran, trace=Trace(usage=usage, spans=spans)).score == 1
+    )
 
 
 def test_tool_calls_says_what_is_missing_and_unexpected():
