@@ -25,6 +25,8 @@ from tests.manual.pages import (
     examples,
     is_excerpt,
     needs_shell_tools,
+    run,
+    run_example,
     run_examples,
 )
 
@@ -39,6 +41,24 @@ COMMANDS = [command_line.get_command(CONTEXT, name) for name in command_line.lis
 @pytest.mark.parametrize("page", RUN_HERE, ids=lambda page: page.name)
 def test_the_examples_of_a_page_run_in_order(project, page):
     run_examples(project, page)
+
+
+@needs_shell_tools
+def test_the_skill_s_git_commands_name_the_commit(project):
+    app, rows, eval_file, broken_app, *_ = (each for each in examples(SKILL) if each["title"])
+    for file in (app, rows, eval_file):
+        run_example(project, file)
+    project.git("init", "--initial-branch", "main")
+    project.git("add", ".")
+    project.git("commit", "-m", "Route tickets")
+    project.git("switch", "--create", "change")
+    run_example(project, broken_app)
+    project.git("commit", "-am", "Match charges alone")
+
+    [commands] = re.findall(r"```console\n(.*?)```", SKILL.read_text(encoding="utf-8"), re.DOTALL)
+    printed = run(project, ["bash", "-e", "-c", commands], commands)
+    assert '{"has_regression":true,"no_verdict":[]}' in printed
+    assert '"subject":"Match charges alone"' in printed
 
 
 def test_shown_output_may_differ_only_in_ids_times_and_lines_left_out():

@@ -34,7 +34,7 @@ class ManualModel(ModelServer):
                 arguments=order and {"order": order[1]}, text="" if order else "Happy to help."
             )
         return answer._replace(
-            input_tokens=len(str(answer.request.get("messages"))) // 4,
+            input_tokens=len(str(answer.request.get("messages") or answer.request["input"])) // 4,
             output_tokens=1 + len(answer.text) // 4,
         )
 

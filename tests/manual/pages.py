@@ -44,8 +44,7 @@ def examples(page):
 def run_examples(project, page):
     outdated = []
     with ManualModel() as model:
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-        project.env |= model.environment | {"PATH": path, "COLUMNS": "100"}
+        project.env |= model.environment
         for example in examples(page):
             printed = run_example(project, example)
             if example["output"] is not None and not is_excerpt(example["output"], printed):
@@ -82,10 +81,11 @@ def run_example(project, example):
 
 
 def run(project, command, text):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     done = subprocess.run(
         command,
         cwd=project.root,
-        env=project.env,
+        env=project.env | {"PATH": path, "COLUMNS": "100"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         encoding="utf-8",
