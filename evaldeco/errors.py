@@ -8,7 +8,10 @@ from typing import NamedTuple
 
 
 class EvaldecoError(Exception):
-    """Raise this with a message that names the cause and the place. No traceback is shown."""
+    """evaldeco raises this for a mistake that its user can mend, and names the cause and place.
+
+    The command line prints the message without a traceback.
+    """
 
 
 class Place(NamedTuple):

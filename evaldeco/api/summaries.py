@@ -64,7 +64,7 @@ def _same_keys(summary: Any, other: Any) -> bool:
 
 
 class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
-    """One eval of a run. Its attributes are the keys of `evals[]` in `evaldeco show --full`."""
+    """This is one eval of a run, with the keys of `evals[]` in `show --full` as attributes."""
 
     _data: RunData
     _record: EvalRecord
@@ -82,21 +82,21 @@ class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
 
     @property
     def diff(self) -> "DiffShape":
-        """The comparison with the baseline that `evaluate` was given as `against`."""
+        """Return the comparison with the baseline that `evaluate` was given as `against`."""
         if self._gated is None:
             raise AttributeError("A summary has a diff only from evaluate(..., against=...).")
         return cast("DiffShape", self._gated)
 
     @property
     def ok(self) -> bool:
-        """Whether `evaldeco run` would exit 0: the rows, `min_score` and any gate all passed."""
+        """Tell whether `evaldeco run` would exit 0: the rows, the limits and any gate passed."""
         if self._gated and (self.diff.has_regression or self.diff.no_verdict):
             return False
         return self._data.run.status == "complete" and eval_passed(self._record)
 
     @cached_property
     def results(self) -> list[RowShape]:
-        """The eval's rows, in dataset order."""
+        """Return the eval's rows, in dataset order."""
         return list(map(to_python, row_shapes(self._data, self._record)))
 
     def records(self) -> list[dict[str, Any]]:
@@ -123,7 +123,7 @@ class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
 
 
 class RunSummary(RunShape[EvalSummary], kw_only=True, eq=False):
-    """A whole run. Its attributes are the keys of `evaldeco show`."""
+    """This is a whole run, with the keys of `evaldeco show` as attributes."""
 
     _data: RunData
 
@@ -136,10 +136,12 @@ class RunSummary(RunShape[EvalSummary], kw_only=True, eq=False):
         return cls(**{**to_python(shape), "evals": evals}, _data=data)
 
     def eval(self, name: str) -> EvalSummary:
+        """Return the eval of this name."""
         record = self._data.run.eval_named(name)
         return next(summary for summary in self.evals if summary.name == record.name)
 
     def records(self) -> list[dict[str, Any]]:
+        """Return a flat dict for each row of every eval."""
         return [record for summary in self.evals for record in summary.records()]
 
     def __repr__(self) -> str:

@@ -49,8 +49,11 @@ def eval_case(
 ) -> Any:
     """Register a function as an eval, and return it unchanged.
 
-    As a decorator, `data` and `scorers` join the parts stacked on the function. In a plain
-    call they replace them, so one function can be the task of several evals.
+    `data` gives the rows to call it with, and `scorers` score each output. `name` pairs the eval
+    between runs, and is the function's name by default.
+
+    As a decorator, `data` and `scorers` join any that `@dataset` and `@scorer` attached. In a
+    plain call they replace those, so one function can be the task of several evals.
     """
     if task is not None:
         registered.append(define_case(task, name, data, scorers, options))

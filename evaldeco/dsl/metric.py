@@ -19,7 +19,7 @@ class MetricOptions(TypedDict, total=False):
 
 
 class Metric(Generic[P, R]):
-    """This is a function over all rows, with its options. Calling it calls the function."""
+    """`metric` builds one of these from a function over all rows. Calling it calls the function."""
 
     def __init__(
         self,

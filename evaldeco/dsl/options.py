@@ -38,7 +38,7 @@ class ProjectOptions(EvalOptions, total=False):
 
 
 def define_config(**options: Unpack[ProjectOptions]) -> ProjectOptions:
-    """Write `config = define_config(...)` in evaldeco.config.py."""
+    """Return a project's options. Assign the result to `config` in evaldeco.config.py."""
     return options
 
 

@@ -13,7 +13,7 @@ Scorers = Callable[..., Any] | Iterable[Callable[..., Any]] | Mapping[str, Calla
 
 
 class Score(NamedTuple):
-    """A score with the reason for it."""
+    """A scorer returns this to store details with its score. Reports show the key `reason`."""
 
     score: float
     metadata: Mapping[str, Any] | None = None
@@ -46,7 +46,7 @@ class ScorerOptions(TypedDict, total=False):
 
 
 class Scorer(Generic[P, R]):
-    """Call it to score, or place it over a task to attach it."""
+    """`scorer` builds one of these. Call it to score, or place it over a task to attach it."""
 
     def __init__(
         self,
@@ -89,10 +89,12 @@ def scorer(**options: Unpack[ScorerOptions]) -> Callable[[Callable[P, R]], Score
 def scorer(source: Any = None, /, *more: object, **options: Unpack[ScorerOptions]) -> Any:
     """Build a scorer from a function, or from another scorer with new options.
 
-    The function asks by parameter name for any of `input`, `output`, `expected`, `metadata`
-    and `trace`. `scale=(worst, best)` maps its result onto 0 to 1, and a row whose mapped
-    score is under `threshold` fails. With `scores=[...]`, it returns a mapping with a score for
-    each of those names. A failed `assert` scores 0, and a function marked `-> None` otherwise 1.
+    The function asks by parameter name for any of `input`, `output`, `expected`, `metadata`,
+    `trace`, `duration_ms` and the eval's fixtures. It returns a bool, a number or a `Score`.
+    A failed `assert` scores 0, and a function marked `-> None` scores 1 by not raising.
+
+    `scale=(worst, best)` maps its result onto 0 to 1, and a row whose mapped score is under
+    `threshold` fails. With `scores=[...]`, it returns a mapping with a score for each name.
     """
     if more:
         raise EvaldecoError(f"{caller()}: @scorer takes one function. Stack one for each scorer.")

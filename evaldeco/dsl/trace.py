@@ -1,4 +1,4 @@
-"""What a trial did on its way to the output. Outside a run, recording does nothing."""
+"""Record what a trial does on its way to the output. Outside a run, recording does nothing."""
 
 from contextlib import suppress
 from copy import deepcopy
@@ -10,38 +10,38 @@ from evaldeco.dsl.scope import TrialScope, current_scope, first_use, open_record
 
 @dataclass(frozen=True)
 class ToolCall:
-    """A model's request that a tool be run."""
+    """This is a model's request that a tool be run."""
 
     name: str
     arguments: Any = None
-    """The arguments as data, or their text where it is not JSON."""
+    """The arguments are data, or text where the model did not send JSON."""
 
 
 @dataclass(frozen=True)
 class Message:
-    """One message of a conversation, in the same form for every vendor."""
+    """A message of a conversation has this form for every vendor."""
 
     role: str
-    """One of "system", "user", "assistant" and "tool"."""
+    """The role is one of "system", "user", "assistant" and "tool"."""
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     tool: str | None = None
-    """The name of the tool whose result this is."""
+    """For a tool's result, this names the tool."""
 
 
 @dataclass(frozen=True)
 class Usage:
-    """One model call. `input_tokens` includes the cached ones."""
+    """This describes one model call. `input_tokens` includes the cached ones."""
 
     model: str | None = None
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
     cost: float | None = None
-    """US dollars, or None where the price is unknown."""
+    """The cost is in US dollars, or None where the price is unknown."""
     cache_write_tokens: int = 0
     tokens_known: bool = True
-    """False where the server reported no usage, so the counts of 0 say nothing."""
+    """This is false where the server reported no usage, so the counts of 0 say nothing."""
     replayed: bool = False
     """The reply came from an earlier run, so this run did not pay `cost`."""
     # The rest is known only of a call that was captured at the HTTP client.
@@ -53,9 +53,11 @@ class Usage:
 
 @dataclass(frozen=True)
 class Span:
+    """This is an OpenTelemetry span that the task opened."""
+
     name: str
     start_ms: float
-    """Since the trial's first span began."""
+    """It counts from the start of the trial's first span."""
     duration_ms: float
     id: str
     parent_id: str | None = None
@@ -65,13 +67,18 @@ class Span:
 
 @dataclass(frozen=True)
 class Trace:
+    """A trace holds what one trial did on its way to the output."""
+
     logs: list[dict[str, Any]] = field(default_factory=list)
+    """Each call of `log` adds a dict."""
     usage: list[Usage] = field(default_factory=list)
+    """These are the task's model calls."""
     judge_usage: list[Usage] = field(default_factory=list)
+    """These are the model calls that scorers made."""
     spans: list[Span] = field(default_factory=list)
-    """The task's spans, in the order they were opened."""
+    """These are the task's spans, in the order they were opened."""
     simulator_usage: list[Usage] = field(default_factory=list)
-    """The calls made inside `simulated_user()`."""
+    """These are the calls made inside `simulated_user()`."""
 
     @property
     def tool_calls(self) -> list[ToolCall]:
@@ -99,7 +106,7 @@ def settled_trace(scope: TrialScope) -> Trace:
 
 
 def log(**fields: Any) -> None:
-    """Attach one entry to the current trial."""
+    """Add these fields to the running trial's trace, where scorers and the UI can read them."""
     if scope := current_scope.get():
         entry = {name: _as_it_is_now(each) for name, each in fields.items()}
         trace_of(scope).logs.append(entry)

@@ -40,5 +40,8 @@ class _Family(Metric[..., Any]):
 
 
 precision = _Family("precision")
+"""Precision is the share of the predictions of a class that are right."""
 recall = _Family("recall")
+"""Recall is the share of the rows of a class that are predicted as that class."""
 f1 = macro_f1 = _Family("f1")
+"""F1 is the harmonic mean of precision and recall. Uncalled, it averages over all classes."""

@@ -12,6 +12,8 @@ NO_VERDICT = "(no verdict)"
 
 
 class Agreement(NamedTuple):
+    """`agreement` returns this. Print it for a summary."""
+
     rows: int
     observed: float
     """This is the share of rows where the verdict is the label."""
@@ -28,7 +30,10 @@ class Agreement(NamedTuple):
 
 
 def agreement(labels: Iterable[Any], verdicts: Iterable[Any]) -> Agreement:
-    """Compare row by row, in any case or spelling. A verdict of None counts as a disagreement."""
+    """Measure how far a judge's verdicts match the labels of the same rows.
+
+    Case does not matter, and a verdict of None counts as a disagreement.
+    """
     spellings: dict[str, str] = {}
 
     def spelled(value: Any) -> str:

@@ -19,6 +19,7 @@ none. Wording, format, length and further harmless detail do not matter.
 Fail: it contradicts the expected answer, leaves out something that was asked for, offers several
 answers without choosing, or declines to answer where the expected answer does not.""",
 )
+"""This rubric for `judge` passes an output that agrees with the expected answer."""
 
 FAITHFULNESS = Rubric(
     name="faithfulness",
@@ -29,3 +30,4 @@ Pass: every factual claim in the output is stated in the context or follows dire
 Saying that the context does not hold the answer is faithful.
 Fail: any claim contradicts the context or is absent from it, even one that you know to be true.""",
 )
+"""This rubric for `judge` passes an output whose every claim the `context` supports."""
