@@ -16,6 +16,11 @@ class Pairing:
 
 
 def pair_rows(before: Sequence[RowScores], after: Sequence[RowScores]) -> Pairing:
+    if len(before) == len(after):  # Most runs have the same rows in the same order.
+        pairs = list(zip(before, after, strict=True))
+        if all(old.id == new.id and old.digest == new.digest for old, new in pairs):
+            return Pairing(pairs, added=0, removed=0, edited=0)
+
     unpaired = {row.id: row for row in before}
     pairs, rest = [], []
     for row in after:

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from evaldeco.analysis.compare import EvalChange
+from evaldeco.analysis.compare import EvalChange, RowChange
 from evaldeco.analysis.grading import ROUNDING, decode_scores, grade, mean
-from evaldeco.analysis.outcomes import Move, move_of
+from evaldeco.analysis.outcomes import ChangeKind, Move, kind_of, move_of
 from evaldeco.records.rows import Grade, RowScores
 from evaldeco.records.runs import ScorerInfo
 
@@ -56,35 +56,38 @@ class RowIndex:
         return {new.position: old for old, new in self.change.pairing.pairs} if self.change else {}
 
     @cached_property
-    def moves(self) -> dict[int, Move]:
-        """The move of each row whose scores changed, by its position."""
-        moved = self.change.rows if self.change else []
-        return {row.after.position: move_of(row) for row in moved}
+    def _moved(self) -> dict[int, RowChange]:
+        """Return each row whose scores changed, by its position."""
+        return {row.after.position: row for row in self.change.rows} if self.change else {}
+
+    @cached_property
+    def _kinds(self) -> dict[int, ChangeKind]:
+        return {position: kind_of(row) for position, row in self._moved.items()}
 
     def move(self, position: int) -> Move | None:
         if self.change is None:
             return None
-        unmoved = Move("same", 0.0) if position in self.earlier else Move("new")
-        return self.moves.get(position, unmoved)
+        if position in self._moved:
+            return move_of(self._moved[position])
+        return Move("same", 0.0) if position in self.earlier else Move("new")
 
     @cached_property
     def tabs(self) -> dict[str, list[IndexedRow]]:
         """The rows of each tab, in dataset order. Under `broke`, confirmed rows come first."""
-        rows, kinds = self.rows, {at: move.kind for at, move in self.moves.items()}
-        changes = self.change.rows if self.change else []
-        confirmed = {row.after.position for row in changes if row.standing == "confirmed"}
-
-        def of_kind(kind: str) -> list[IndexedRow]:
-            return [row for row in rows if kinds.get(row.position) == kind]
-
+        rows, kinds = self.rows, self._kinds
+        confirmed = {at for at, row in self._moved.items() if row.standing == "confirmed"}
+        of_kind = defaultdict(list)
+        for row in rows:
+            of_kind[kinds.get(row.position)].append(row)
+        flaky = {row.position for row in of_kind["flaky"]}
         return {
             "all": rows,
-            "broke": sorted(of_kind("broke"), key=lambda row: row.position not in confirmed),
-            "in_doubt": of_kind("in_doubt"),
-            "fixed": of_kind("fixed"),
+            "broke": sorted(of_kind["broke"], key=lambda row: row.position not in confirmed),
+            "in_doubt": of_kind["in_doubt"],
+            "fixed": of_kind["fixed"],
             "failing": [row for row in rows if row.grade.short],
             "errors": [row for row in rows if row.grade.status == "error"],
-            "flaky": [row for row in rows if row.grade.flaky or kinds.get(row.position) == "flaky"],
+            "flaky": [row for row in rows if row.grade.flaky or row.position in flaky],
         }
 
     @cached_property
@@ -93,11 +96,11 @@ class RowIndex:
 
     def ordered(self, rows: list[IndexedRow], by: str, descending: bool) -> list[IndexedRow]:
         """Sort the rows. Those without the value come last, and ties stay in dataset order."""
-        moves, earlier = self.moves, self.earlier
+        moved, earlier = self._moved, self.earlier
 
         def delta(row: IndexedRow) -> float | None:
             at = row.position
-            return moves[at].delta if at in moves else 0.0 if at in earlier else None
+            return move_of(moved[at]).delta if at in moved else 0.0 if at in earlier else None
 
         values: dict[str, Callable[[IndexedRow], float | None]] = {
             "score": lambda row: row.grade.score,
@@ -120,13 +123,9 @@ class RowIndex:
 
     def _group(self, value: str, rows: list[IndexedRow]) -> Group:
         """Score a group like an eval, by the mean of its scorers' means."""
-        by_scorer = defaultdict(list)
-        for row in rows:
-            for name, average in row.grade.means.items():
-                by_scorer[name].append(average)
-        moves = self.moves
-        kinds = [moves[row.position].kind for row in rows if row.position in moves]
-        score = mean(map(mean, by_scorer.values()))
+        means = [row.grade.means for row in rows]
+        score = mean(mean([each.get(name) for each in means]) for name in set().union(*means))
+        kinds = list(map(self._kinds.get, [row.position for row in rows]))
         return Group(value, rows, score, kinds.count("broke"), kinds.count("fixed"))
 
 

@@ -82,6 +82,8 @@ class Tally:
     def _add_alike(self, example: GradedRow, count: int) -> None:
         row, _, grade = example
         self._counts[grade.status] += count
+        if grade.short:
+            self._counts["short"] += count
         if grade.flaky:
             self._counts["flaky"] += count
         trials = [trial.scores for trial in row.trials]
@@ -123,6 +125,7 @@ class Tally:
             errors=counts["error"],
             errored_trials=counts["errored_trials"],
             flaky=counts["flaky"],
+            short=counts["short"],
             stats=stats,
             error_groups=[
                 ErrorGroup(cause[0], count, *self._examples[cause][1:])

@@ -84,6 +84,8 @@ class Totals(Struct, frozen=True):
     metrics: dict[str, MetricStats] = {}
     """These are filled in once all of the eval's rows have run."""
     simulator_spend: Spend | None = None
+    short: int | None = None
+    """This counts the rows whose grade is short. The first release did not count them."""
 
     @property
     def spends(self) -> tuple[Spend | None, ...]:

@@ -1,7 +1,6 @@
 """Search rows for a phrase in the text that people see, and not in the JSON that stores it."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -38,18 +37,28 @@ class Search:
 
     def finds(self, columns: list[Any]) -> bool:
         """Tell whether a row's `SEARCHED_COLUMNS` hold the phrase."""
-        return any(self._phrase in _normalized(text) for text in self._texts_of_row(*columns))
+        row_id, *values, trials = columns
+        for value in values:
+            if self._may_be_in(value) and self._is_in(msgspec.json.decode(value)):
+                return True
+        for trial in _decode_trials(trials) if self._may_be_in(trials) else ():
+            shown = str(trial.error) if trial.error else trial.output
+            if self._is_in(shown) or self._is_in(list(map(str, trial.scorer_errors.values()))):
+                return True
+        return self._is_in(row_id)
 
-    def _texts_of_row(self, row_id: str, *stored: str | None) -> Iterator[str]:
-        *values, trials = (
-            each if each and self._longest_word in each.lower() else None for each in stored
-        )
-        for value in filter(None, values):
-            yield from _texts(msgspec.json.decode(value))
-        for trial in _decode_trials(trials or "[]"):
-            yield from [str(trial.error)] if trial.error else _texts(trial.output)
-            yield from map(str, trial.scorer_errors.values())
-        yield row_id
+    def _may_be_in(self, stored: str | None) -> bool:
+        return bool(stored and self._longest_word in stored.lower())
+
+    def _is_in(self, value: Any) -> bool:
+        """Search the values within a value. Keys are left out, since every row has the same."""
+        if isinstance(value, str):
+            return self._phrase in value.lower() or self._phrase in _normalized(value)
+        if isinstance(value, dict):
+            value = [each for key, each in value.items() if key != "$type"]
+        if isinstance(value, list):
+            return any(map(self._is_in, value))
+        return self._is_in(msgspec.json.encode(value).decode())
 
     def _containing(self, word: str) -> str:
         """Return an SQL test that `{0}` holds the word. LIKE ignores case in ASCII only."""
@@ -64,17 +73,6 @@ class Search:
         name = f"pattern{len(self.patterns)}"
         self.patterns[name] = pattern
         return f":{name}"
-
-
-def _texts(value: Any) -> Iterator[str]:
-    """Yield the values within a value. Keys are left out, since every row has the same."""
-    if isinstance(value, dict):
-        value = [each for key, each in value.items() if key != "$type"]
-    if isinstance(value, list):
-        for each in value:
-            yield from _texts(each)
-    else:
-        yield value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def _normalized(text: str) -> str:

@@ -140,10 +140,16 @@ class Visit:
             rows = index_rows(scorers, self.rows(run, eval_name).facts())
             return sum(row.grade.short for row in rows)
 
-        keys = [(run, ("failing", eval_name, run.run_id), self._revision_of(run)) for run in runs]
+        totals = {run.run_id: run.eval_named(eval_name).totals for run in runs}
+        known = {run_id: each.short for run_id, each in totals.items() if each.short is not None}
+        keys = [
+            (run, ("failing", eval_name, run.run_id), self._revision_of(run))
+            for run in runs
+            if run.run_id not in known
+        ]
         if self._puts_off([run for run, *key in keys if not self.memo.has(*key)]):
             return {}
-        return {
+        return known | {
             run.run_id: self.memo.get(key, revision, 0, partial(count, run))
             for run, key, revision in keys
         }
