@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evaldeco.records.rows import REPEAT_MARK, RowScores
 
@@ -13,13 +13,15 @@ class Pairing:
     added: int
     removed: int
     edited: int
+    later: Sequence[RowScores] = field(repr=False)
+    """These are all the rows of the later run, paired or not."""
 
 
 def pair_rows(before: Sequence[RowScores], after: Sequence[RowScores]) -> Pairing:
     if len(before) == len(after):  # Most runs have the same rows in the same order.
         pairs = list(zip(before, after, strict=True))
         if all(old.id == new.id and old.digest == new.digest for old, new in pairs):
-            return Pairing(pairs, added=0, removed=0, edited=0)
+            return Pairing(pairs, added=0, removed=0, edited=0, later=after)
 
     unpaired = {row.id: row for row in before}
     pairs, rest = [], []
@@ -42,7 +44,7 @@ def pair_rows(before: Sequence[RowScores], after: Sequence[RowScores]) -> Pairin
             new.append(row)
 
     edited = sum(row.id in unpaired for row in new)
-    return Pairing(pairs, len(new) - edited, len(unpaired) - edited, edited)
+    return Pairing(pairs, len(new) - edited, len(unpaired) - edited, edited, after)
 
 
 def first_of(row_id: str) -> str:

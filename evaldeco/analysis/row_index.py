@@ -1,7 +1,7 @@
 """An eval's rows without their text: enough to count, filter, sort and group them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import NamedTuple
@@ -18,14 +18,10 @@ BINS = 10
 TABS = ("all", "broke", "in_doubt", "fixed", "failing", "errors", "flaky")
 SORTS = ("score", "delta", "time")
 
-RowFacts = tuple[int, str, bool, float]
-"""Position, `scores`, whether anything raised, and duration."""
-
 
 class IndexedRow(Struct, frozen=True, gc=False):
     position: int
     grade: Grade
-    duration_ms: float
 
 
 class Group(NamedTuple):
@@ -36,12 +32,12 @@ class Group(NamedTuple):
     fixed: int
 
 
-def index_rows(scorers: Sequence[ScorerInfo], facts: Iterable[RowFacts]) -> list[IndexedRow]:
+def index_rows(scorers: Sequence[ScorerInfo], rows: Iterable[RowScores]) -> list[IndexedRow]:
     @cache
     def graded(scores: str, error: bool) -> Grade:
         return grade(scorers, decode_scores(scores), error)
 
-    return [IndexedRow(at, graded(scores, error), ms) for at, scores, error, ms in facts]
+    return [IndexedRow(row.position, graded(row.scores, row.has_error)) for row in rows]
 
 
 @dataclass(frozen=True)
@@ -94,7 +90,9 @@ class RowIndex:
     def histograms(self) -> dict[str, list[int]]:
         return {tab: histogram(rows) for tab, rows in self.tabs.items()}
 
-    def ordered(self, rows: list[IndexedRow], by: str, descending: bool) -> list[IndexedRow]:
+    def ordered(
+        self, rows: list[IndexedRow], by: str, descending: bool, durations: Mapping[int, float]
+    ) -> list[IndexedRow]:
         """Sort the rows. Those without the value come last, and ties stay in dataset order."""
         moved, earlier = self._moved, self.earlier
 
@@ -105,19 +103,19 @@ class RowIndex:
         values: dict[str, Callable[[IndexedRow], float | None]] = {
             "score": lambda row: row.grade.score,
             "delta": delta,
-            "time": lambda row: row.duration_ms,
+            "time": lambda row: durations.get(row.position),
         }
         value, sign = values[by], -1 if descending else 1
         return sorted(rows, key=lambda row: float("inf") if (v := value(row)) is None else sign * v)
 
-    def groups(self, values: Iterable[tuple[int, Iterable[str]]]) -> list[Group]:
-        """Group the rows, largest group first. `values` names the groups of each position."""
+    def groups(self, values: Iterable[tuple[Iterable[str], list[int]]]) -> list[Group]:
+        """Group the rows, largest group first. `values` pairs names with positions."""
         by_position = {row.position: row for row in self.rows}
-        members = defaultdict(list)
-        for position, names in values:
-            if row := by_position.get(position):
+        members: dict[str, list[IndexedRow]] = defaultdict(list)
+        for names, positions in values:
+            if rows := [by_position[at] for at in positions if at in by_position]:
                 for name in names:
-                    members[name].append(row)
+                    members[name] += rows
         groups = [self._group(name, rows) for name, rows in members.items()]
         return sorted(groups, key=lambda group: -len(group.rows))
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import msgspec
 
-from evaldeco.analysis.row_index import RowFacts
 from evaldeco.records.rows import RowResult
 from evaldeco.records.runs import GitState, Origin
 from evaldeco.store.history import NOT_AUXILIARY, RESULT_COLUMNS, History, StoredRun, result_from
@@ -112,8 +111,8 @@ class StoredRows:
         self._record = data.run.eval_named(eval_name)
         self._eval_id = data.eval_ids[eval_name]
 
-    def facts(self) -> Iterator[RowFacts]:
-        return self._select("position, scores, status = 'error', duration_ms")
+    def durations(self) -> dict[int, float]:
+        return dict(self._select("position, duration_ms"))
 
     def first(self, count: int) -> list[RowResult]:
         return list(map(result_from, self._select(RESULT_COLUMNS).fetchmany(count)))
@@ -122,8 +121,14 @@ class StoredRows:
         found = self._select(RESULT_COLUMNS, "position = :at", at=position).fetchone()
         return result_from(found) if found else None
 
-    def metadata(self) -> Iterator[tuple[int, str]]:
-        return self._select("position, metadata")
+    def metadata(self) -> Iterator[tuple[str, list[int]]]:
+        """Yield each distinct metadata, in dataset order, with the positions of its rows."""
+        found = self._execute(
+            "SELECT metadata, json_group_array(position) FROM eval_results WHERE eval_id = ?"
+            " GROUP BY metadata ORDER BY min(position)",
+            [self._eval_id],
+        )
+        return ((metadata, msgspec.json.decode(positions)) for metadata, positions in found)
 
     def metadata_keys(self) -> list[str]:
         """Return the keys. Those with short values come first, as the likeliest categories."""

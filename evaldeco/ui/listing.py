@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from typing import NamedTuple, TypeVar
 
 from evaldeco.analysis.confusion import Confusion, confusion_of
@@ -86,11 +85,9 @@ class Listing:
         return self._remembered("keys", self.visit.rows(self.run, self.eval_name).metadata_keys)
 
     def groups(self, key: str) -> list[Group] | None:
-        names = cache(group_names)
-
         def compute() -> list[Group]:
             stored = self.visit.rows(self.run, self.eval_name).metadata()
-            return self.index.groups((at, names(metadata, key)) for at, metadata in stored)
+            return self.index.groups((group_names(each, key), at) for each, at in stored)
 
         return self._remembered(("groups", key), compute)
 
@@ -116,7 +113,9 @@ class Listing:
             tabs = _only(in_bin, tabs)
         rows, sort = tabs[filters.tab], filters.sort
         if sort:
-            rows = self.index.ordered(rows, sort.removeprefix("-"), sort.startswith("-"))
+            by, stored = sort.removeprefix("-"), self.visit.rows(self.run, self.eval_name)
+            durations = stored.durations() if by == "time" else {}
+            rows = self.index.ordered(rows, by, sort.startswith("-"), durations)
         return Selected(rows, {tab: len(rows) for tab, rows in tabs.items()}, bars)
 
     def _narrowings(self, filters: Filters) -> list[set[int]]:

@@ -16,7 +16,7 @@ from evaldeco.analysis.row_index import RowIndex, index_rows
 from evaldeco.dsl.options import Gate
 from evaldeco.records.media import Media
 from evaldeco.records.runs import EvalRecord
-from evaldeco.records.source import RunData, scores_json
+from evaldeco.records.source import RunData
 from evaldeco.ui.cards import pair_card, row_card
 from evaldeco.ui.listing import tab_label
 from evaldeco.ui.media import data_url
@@ -82,11 +82,8 @@ class _Report:
         return next(map(data_url, contents), None)
 
     def _index(self, record: EvalRecord, change: EvalChange | None) -> RowIndex:
-        facts = (
-            (row.position, scores_json(row), row.has_error, 0)
-            for row in self._data.results(record.name)
-        )
-        return RowIndex(index_rows(record.definition.scorers, facts), change)
+        scores = change.pairing.later if change else self._data.row_scores(record.name)
+        return RowIndex(index_rows(record.definition.scorers, scores), change)
 
     def _rendered(self, record: EvalRecord, index: RowIndex, positions: list[int]) -> Iterator[str]:
         template = self.templates.get_template("parts/report_row.html")

@@ -126,9 +126,11 @@ class Visit:
         def compute() -> RowIndex:
             comparison = self.comparison(baseline, run, evals)
             changes = comparison.evals if comparison else []
-            scorers = run.eval_named(eval_name).definition.scorers
-            rows = index_rows(scorers, self.rows(run, eval_name).facts())
-            return RowIndex(rows, next((c for c in changes if c.after.name == eval_name), None))
+            change = next((c for c in changes if c.after.name == eval_name), None)
+            scores = change.pairing.later if change else self.data(run).row_scores(eval_name)
+            return RowIndex(
+                index_rows(run.eval_named(eval_name).definition.scorers, scores), change
+            )
 
         return self.remembered(("index", eval_name, evals), [baseline, run], compute)
 
@@ -137,7 +139,7 @@ class Visit:
 
         def count(run: Run) -> int:
             scorers = run.eval_named(eval_name).definition.scorers
-            rows = index_rows(scorers, self.rows(run, eval_name).facts())
+            rows = index_rows(scorers, self.data(run).row_scores(eval_name))
             return sum(row.grade.short for row in rows)
 
         totals = {run.run_id: run.eval_named(eval_name).totals for run in runs}
