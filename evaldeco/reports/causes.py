@@ -44,7 +44,7 @@ def difference_text(difference: Difference) -> str:
     what = {
         "model": "the model",
         "setting": f"the setting {name}",
-        "reply": "the reply to the same request",
+        "reply": "the reply",
         "message": f"the result of {name}"
         if name
         else _MESSAGES.get(difference.role or "", f"the {difference.role} message"),

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from hashlib import blake2b
+from io import BytesIO
 from typing import Any
 from urllib.parse import quote
 
 import msgspec
-from flask import Flask, abort, redirect
+from flask import Flask, abort, redirect, send_file
 from flask.typing import ResponseReturnValue
 from htmx_flask import Htmx, make_response, request
 from werkzeug.exceptions import HTTPException
@@ -30,7 +31,6 @@ from evaldeco.ui import (
     variants_page,
 )
 from evaldeco.ui.guards import guard
-from evaldeco.ui.media import media_response
 from evaldeco.ui.memo import Memo
 from evaldeco.ui.settings import Settings
 from evaldeco.ui.templating import WEB, environment
@@ -107,8 +107,14 @@ class _Site:
         return msgspec.json.format(shape), {"Content-Type": "application/json"}
 
     def media(self, digest: str) -> ResponseReturnValue:
+        """Serve an image or a sound under the type that its bytes show, and by ranges."""
         with self._visit() as visit:
-            return media_response(visit.history.media_content(digest))
+            content = visit.history.media_content(digest)
+        if content is None:
+            abort(404, "This image or sound is no longer stored.")
+        response = send_file(BytesIO(content.data), content.mime)
+        response.headers["Cache-Control"] = "private, max-age=31536000, immutable"
+        return response
 
     def review(self, ref: str, position: int | None = None) -> ResponseReturnValue:
         """Render the one page that follows no news, since its output must stay until labelled."""

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from evaldeco.dsl.trace import Message
+from evaldeco.records.tool_calls import tool_calls_in
 from evaldeco.tracing.messages import MessageReader, listed
 
+_USUAL_ROLES = frozenset({"system", "developer", "user", "assistant", "model", "tool"})
 _LANGCHAIN_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
 _PYDANTIC_AI_ROLES = {"system-prompt": "system", "user-prompt": "user", "tool-return": "tool"}
 _SPOKEN_KEYS = frozenset({"content", "parts", "tool_calls", "function_call", "refusal"})
@@ -25,6 +27,8 @@ def chat_in(value: Any) -> list[Turn]:
     items = listed(value)
     if not (all(map(_is_item, items)) and any(map(_role, items))):
         return []
+    if isinstance(value, dict) and _role(value) not in _USUAL_ROLES:
+        return []  # Any record might have a role and some content.
     aside: list[Any] = []
 
     def set_aside(part: Any) -> str:
@@ -44,10 +48,20 @@ def chat_in(value: Any) -> list[Turn]:
             read.append(Turn(Message(role or "assistant"), aside[:] if role else [item], {}))
             aside.clear()
         if role:
-            known = _READ_KEYS | {"name"} if read[-1].message.tool else _READ_KEYS
-            read[-1].details.update(_filled({k: v for k, v in item.items() if k not in known}))
+            read[-1].details.update(_details(item, read[-1].message))
         turns += read
     return turns
+
+
+def _details(item: dict[str, Any], message: Message) -> dict[str, Any]:
+    """Return the fields that were not read, also those beside a text, such as its citations."""
+    known = _READ_KEYS | {"name"} if message.tool else _READ_KEYS
+    details = {key: each for key, each in item.items() if key not in known}
+    for part in listed(item.get("content")) if message.text else ():
+        if isinstance(part, dict) and isinstance(part.get("text"), str):
+            for key in sorted(_filled(part).keys() - {"type", "text"}):
+                details[key] = [*listed(details.get(key)), *listed(part[key])]
+    return _filled(details)
 
 
 def _is_item(item: Any) -> bool:
@@ -88,13 +102,22 @@ def _plain(item: dict[str, Any], role: str | None, aside: list[Any]) -> dict[str
     if not role:
         return _filled(item)
     plain = {**_filled(item), "role": role}
-    for key in plain.keys() & {"content", "parts"}:
+    if not isinstance(plain.get("name", ""), str):
+        del plain["name"]
+    for key in sorted(plain.keys() & {"content", "parts"}):
         content = plain[key]
         if isinstance(content, list) and all(_is_part(part, role) for part in content):
-            plain[key] = [_filled(part) if isinstance(part, dict) else part for part in content]
+            parts = (_filled(part) if isinstance(part, dict) else part for part in content)
+            plain[key] = [part for part in parts if not _is_listed_again(part, plain)]
         elif not isinstance(content, str):
             aside.append(plain.pop(key))
     return plain
+
+
+def _is_listed_again(part: Any, message: dict[str, Any]) -> bool:
+    """Recognize a call that LangChain has both in the content and under `tool_calls`."""
+    listed_ids = [call.id for call in tool_calls_in({"tool_calls": message.get("tool_calls")})]
+    return any(call.id and call.id in listed_ids for call in tool_calls_in(part))
 
 
 def _is_part(part: Any, role: str) -> bool:

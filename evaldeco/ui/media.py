@@ -1,4 +1,4 @@
-"""Give pages the images and sounds in users' values.
+"""Read and write images and sounds that are spelled out as text.
 
 A type always comes from the bytes, and never from what a value claims. Only raster images and
 audio are recognized, so nothing that is shown can run a script.
@@ -7,9 +7,6 @@ audio are recognized, so nothing that is shown can run a script.
 import binascii
 import re
 from base64 import b64decode, b64encode
-from io import BytesIO
-
-from flask import Response, abort, send_file
 
 from evaldeco.records.media import Content, content_of
 
@@ -27,12 +24,3 @@ def content_in(text: str) -> Content | None:
 
 def data_url(content: Content) -> str:
     return f"data:{content.mime};base64,{b64encode(content.data).decode()}"
-
-
-def media_response(content: Content | None) -> Response:
-    """Serve stored content, also by ranges, which a player needs in order to seek."""
-    if content is None:
-        abort(404, "This image or sound is no longer stored.")
-    response = send_file(BytesIO(content.data), content.mime)
-    response.headers["Cache-Control"] = "private, max-age=31536000, immutable"
-    return response

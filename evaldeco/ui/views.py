@@ -118,7 +118,10 @@ def _items(value: Any) -> list[tuple[str, Any]]:
     match value:
         case {"$type": "dict", "value": list(pairs)} if all(type(p) is list for p in pairs):
             return [(written(key, None), each) for key, each in pairs]
-        case {"$type": "tuple" | "set" | "frozenset", "value": held} | {"$value": held}:
+        case {"$type": "tuple" | "set" | "frozenset", "value": held} | {
+            "$class": _,
+            "$value": held,
+        }:
             return _items(held)
         case dict() if "$type" not in value:
             return [(key, each) for key, each in value.items() if key != "$class"]

@@ -89,6 +89,7 @@ def test_changes_show_in_chats_texts_and_media_and_nothing_runs(shown, page, pla
     page.goto(shown[place])
     chat, letter, media, svg = (page.locator(".pair, .report-row").nth(n) for n in range(4))
     expect(chat.locator("mark:visible")).to_have_text(["page 5", "wrong"])
+    assert chat.bounding_box()["height"] < 1000
     expect(chat.locator(".after .tool-call:visible")).to_have_count(1)
     assert letter.locator(".after dd").last.inner_text() == "Dear Ada,\n\nIt is late."
     expect(letter.locator("mark")).to_have_text(["sent", "late"])
