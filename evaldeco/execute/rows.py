@@ -17,6 +17,7 @@ from evaldeco.dsl.dataset import Dataset
 from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.records.copying import IMMUTABLE, equal_copy, own_copy
+from evaldeco.records.credentials import Credentials
 from evaldeco.records.identity import canonical_from
 from evaldeco.records.rows import ABSENT, REPEAT_MARK, RowResult
 from evaldeco.records.values import dump, encodable
@@ -39,6 +40,7 @@ class LiveRow(Struct):
 def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
     """Yield the rows of all the eval's datasets. `wait` runs the coroutines of async ones."""
     seen: dict[str, int] = {}
+    credentials = Credentials()
     task, position, fingerprints = plan.task, 0, CheckFingerprints()
     for dataset in plan.case.datasets:
         first = position
@@ -52,7 +54,8 @@ def rows_of(plan: Plan, wait: Wait) -> Generator[LiveRow, None, None]:
             input_json, input_key, input = _snapshot(input, own_copy, folder)
             row_id, digest = xxh3_64_hexdigest(input_key), ""
             if given_id is not None:
-                row_id, digest = encodable(str(given_id)), row_id
+                # The id is as it will be stored, or it would pair with no earlier run's.
+                row_id, digest = credentials.out_of_text(encodable(str(given_id))), row_id
             seen[row_id] = repeat = seen.get(row_id, 0) + 1
             if repeat > 1:
                 if given_id is not None:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaldeco import evaluate
+from evaldeco import evaluate, trial_number
 from evaldeco.records import credentials
 from evaldeco.records.credentials import Credentials
 from tests.evals import write_eval
@@ -130,3 +130,13 @@ def test_a_key_is_kept_out_of_a_summarys_rechecks(monkeypatch):
         "t", task=lambda text: KEY, against=evaluate("t", task=str, **options), **options
     )
     assert after.results[0].rechecks and KEY not in repr(after.results)
+
+
+def test_a_row_whose_id_holds_a_credential_is_paired_and_rechecked(monkeypatch):
+    monkeypatch.setenv("VENDOR_API_KEY", KEY)
+    rows = [{"id": f"login-{KEY}", "input": "a"}]
+    options = {"data": rows, "scorers": {"same": lambda output: output == "a"}}
+    before = evaluate("t", task=str, **options)
+    flaky = evaluate("t", task=lambda text: text * trial_number(), against=before, **options)
+    assert not flaky.diff.has_regression
+    assert flaky.diff.evals[0].worst[0].standing == "flaky"
