@@ -14,7 +14,7 @@ from evaldeco.reports.diff_report import diff_report
 from evaldeco.reports.terminal import plain_text
 from evaldeco.shapes.diffs import DiffShape, diff_shape
 from evaldeco.store.history import History, StoredRun, open_history
-from evaldeco.store.refs import resolve, resolve_for_next_run
+from evaldeco.store.refs import own_base, resolve, resolve_for_next_run
 
 Ref = str | os.PathLike[str]
 Side = Ref | RunSummary | EvalSummary
@@ -38,7 +38,7 @@ def load_run(ref: Ref = "latest", *, db: Ref | None = None) -> RunSummary:
     with open_history(find_project(db).database) as history:
         data = resolve(history, os.fspath(ref))
         if isinstance(data, StoredRun):
-            data = history.data(data.run, with_media=True)
+            data = data.with_media()
         return RunSummary.of(_in_memory(data))
 
 
@@ -57,6 +57,8 @@ def compare(
     names = [side.name for side in (before, after) if isinstance(side, EvalSummary)]
     with open_history(project.database) as history:
         old, new = _data(history, before), _data(history, after)
+        if isinstance(before, str):
+            old = own_base(history, before, new.run) or old
         evals = (names[0], names[-1]) if names else None
         comparison = compare_runs(
             old, new, gate or project.gate, evals, allow_missing=allow_missing
@@ -71,7 +73,9 @@ def baseline_for(project: Project, against: Side, eval_name: str) -> RunData:
             data = against._data
         else:
             data = resolve_for_next_run(history, os.fspath(against))
-        data.run.eval_named(eval_name)  # Without it there is no verdict, so no call is made.
+        record = data.run.eval_named(eval_name)  # Without it there is no verdict, so call nothing.
+        if record.definition.metrics and isinstance(data, StoredRun):
+            data = data.with_media()
         return data if isinstance(data, RunInMemory) else _in_memory(data, [eval_name])
 
 

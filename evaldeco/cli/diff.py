@@ -17,7 +17,7 @@ from evaldeco.reports.markdown import markdown
 from evaldeco.reports.wording import gate_text
 from evaldeco.shapes.diffs import diff_shape
 from evaldeco.store.history import open_history
-from evaldeco.store.refs import resolve
+from evaldeco.store.refs import own_base, resolve
 
 
 @click.command("diff")
@@ -55,6 +55,7 @@ def command(
     project = find_project(db)
     with open_history(project.database) as history:
         before, after = resolve(history, old), resolve(history, new)
+        before = own_base(history, old, after.run) or before
         comparison = compare_runs(
             before, after, gate or project.gate, evals, allow_missing=allow_missing
         )

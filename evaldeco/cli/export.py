@@ -15,7 +15,7 @@ from evaldeco.reports.wording import baseline_weaknesses
 from evaldeco.store.baselines import default_baseline
 from evaldeco.store.files import baseline_lines
 from evaldeco.store.history import open_history
-from evaldeco.store.refs import resolve
+from evaldeco.store.refs import own_base, resolve
 
 _WRITERS = {"baseline": baseline_lines, "csv": csv_lines, "junit": junit_lines}
 
@@ -54,7 +54,11 @@ def command(
         if format == "html":
             from evaldeco.ui.standalone import html_chunks
 
-            baseline = resolve(history, against) if against else default_baseline(history, data.run)
+            baseline = (
+                own_base(history, against, data.run) or resolve(history, against)
+                if against
+                else default_baseline(history, data.run)
+            )
             if baseline and baseline.run.run_id == data.run.run_id:
                 raise EvaldecoError(f"{against} and {ref} are the same run.")
             chunks = html_chunks(data, baseline, gate or project.gate)

@@ -74,10 +74,17 @@ class History:
         return self._first(NOT_AUXILIARY)
 
     def at_commit(self, commit: str) -> Iterator[Run]:
-        """Yield the runs made on a clean tree at this commit: whole ones first, then the newest."""
+        """Yield the runs made on a clean tree at this commit: whole ones first, then the newest.
+
+        A run that was gated against another of them comes after the rest. It was the trial of a
+        change that git does not track, such as a new file or a variable.
+        """
         found = self.connection.execute(
-            "SELECT note, details FROM runs WHERE json_extract(details, '$.git.commit') = ?"
-            " AND NOT json_extract(details, '$.git.dirty') ORDER BY partial IS NULL DESC, seq DESC",
+            "WITH here AS (SELECT * FROM runs WHERE json_extract(details, '$.git.commit') = ?"
+            " AND NOT json_extract(details, '$.git.dirty'))"
+            " SELECT note, details FROM here ORDER BY partial IS NULL DESC,"
+            " coalesce(json_extract(details, '$.against'), '') IN (SELECT run_id FROM here),"
+            " seq DESC",
             [commit],
         )
         return starmap(self._run, found.fetchall())
@@ -178,6 +185,9 @@ class StoredRun:
         self._with_media = with_media
         query = "SELECT name, eval_id FROM evals WHERE run_id = ?"
         self.eval_ids: dict[str, int] = dict(connection.execute(query, [run.run_id]))
+
+    def with_media(self) -> "StoredRun":
+        return StoredRun(self.connection, self.run, with_media=True)
 
     def row_scores(self, eval_name: str) -> list[RowScores]:
         found = self._select("position, row_id, digest, scores, status = 'error'", eval_name)

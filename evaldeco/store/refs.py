@@ -37,6 +37,15 @@ def resolve_for_next_run(history: History, ref: str) -> RunData:
     return resolve(history, ref)
 
 
+def own_base(history: History, ref: str, run: Run) -> RunData | None:
+    """Return the run that gated `run`, if the ref is a git revision and it is one of its runs."""
+    own = history.by_id(run.against) if run.against else None
+    git = own.git if own else None
+    if own and git and git.commit and not git.dirty and git.commit == revision_named(history, ref):
+        return history.data(own)
+    return None
+
+
 def resolve_stored(history: History, ref: str) -> Run:
     if run := _stored(history, encodable(ref)):
         return run

@@ -253,3 +253,21 @@ def test_an_interruption_leaves_nothing_behind(simple, command, sleeper, stop):
     process.communicate(timeout=30)  # The revision's process holds stderr for as long as it lives.
     assert process.returncode == 130
     assert simple.state() == state
+
+
+def test_a_run_that_an_untracked_file_broke_does_not_pass_for_the_revisions(simple):
+    simple.write(
+        "app.py",
+        """
+        from pathlib import Path
+
+        def answer(n):
+            return -1 if n == 3 and Path(__file__).with_name("rule.txt").exists() else n
+        """,
+    )
+    simple.commit("Read a rule")
+    simple.write("rule.txt", "")
+    run = simple.json("run", "--against", "main", "--json", exit=1)
+    assert simple.json("show", "main")["score"] == 1
+    simple.cli("run")  # This is now the newest run on a clean tree at main.
+    assert simple.json("diff", "main", run["run_id"], exit=1) == run["diff"]
