@@ -14,6 +14,7 @@ from xxhash import xxh3_128_intdigest
 
 from evaldeco.analysis.intervals import interval
 from evaldeco.metrics.classification import from_rate, shares_of, stored_class, value_of
+from evaldeco.records.media import without_contents
 from evaldeco.records.metrics import Formula, MetricStats
 from evaldeco.records.rows import RowResult, Trial
 
@@ -68,12 +69,10 @@ def for_metrics(row: RowResult) -> RowResult:
 
 
 def output_json(stored: bytes) -> bytes | None:
-    """Return an output's JSON without the layout that a file may give it, or None for a crash."""
-    return (
-        None
-        if stored == b"null"
-        else msgspec.json.encode(msgspec.json.decode(stored), order="sorted")
-    )
+    """Return the same JSON for equal outputs, wherever they were kept, or None for a crash."""
+    if stored == b"null":
+        return None
+    return msgspec.json.encode(msgspec.json.decode(without_contents(stored)), order="sorted")
 
 
 def outputs_of(measure: Measure, row: RowResult) -> list[Hashable]:

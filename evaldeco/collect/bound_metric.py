@@ -80,7 +80,9 @@ class _UsersMeasure:
         self._columns: dict[str, dict[int, Any]] = {
             name: {} for name in self._asks if name != "outputs"
         }
-        self._output = cache(lambda key: self._restored(Raw(key or NULL), "output"))
+        self._stored: dict[bytes | None, bytes] = {}
+        """This has the JSON of each output by its key, with the content of its media if known."""
+        self._output = cache(lambda key: self._restored(Raw(self._stored[key]), "output"))
 
     def row_key(self, row: RowResult) -> int:
         stored = {"inputs": row.input, "expected": row.expected, "metadata": row.metadata}
@@ -90,7 +92,9 @@ class _UsersMeasure:
         return row.position
 
     def output_key(self, stored: bytes) -> bytes | None:
-        return output_json(stored)
+        key, compact = output_json(stored), msgspec.json.format(stored, indent=-1)
+        self._stored[key] = max(self._stored.get(key, b""), compact, key=len)
+        return key
 
     def value(self, counts: Counts) -> float:
         trials = sorted(counts, key=itemgetter(0))

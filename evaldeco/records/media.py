@@ -108,6 +108,11 @@ def detach_contents(text: bytes) -> tuple[bytes, dict[str, bytes | None]]:
     return _substituted(text, detached), contents
 
 
+def without_contents(text: bytes) -> bytes:
+    """Return JSON without its media's data, as the store and a baseline file have it."""
+    return _substituted(text, lambda form: form["head"] + b"}")
+
+
 def attach_contents(text: bytes, fetch: Callable[[str], Content | None]) -> bytes:
     """Undo `detach_contents`, given a function that returns the content for a digest."""
 

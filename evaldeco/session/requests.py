@@ -24,7 +24,7 @@ from evaldeco.session.filters import failed_rows
 from evaldeco.session.sources.base import JobSource
 from evaldeco.session.sources.fresh import Fresh
 from evaldeco.store.cache import ResultFiles
-from evaldeco.store.history import History
+from evaldeco.store.history import History, StoredRun
 from evaldeco.store.refs import resolve, resolve_stored
 
 if TYPE_CHECKING:
@@ -159,7 +159,8 @@ def gated(
     if any(plan.metrics for plan in request.collected.plans):
         from evaldeco.session.sources.compared_metrics import ComparedMetrics
 
-        metrics = ComparedMetrics(request.source, baseline)
+        whole = baseline.with_media() if isinstance(baseline, StoredRun) else baseline
+        metrics = ComparedMetrics(request.source, whole)
         request = replace(request, source=metrics)
     if request.gate == "auto":
         from evaldeco.session.sources.rechecked import Rechecked

@@ -165,3 +165,26 @@ def test_a_judge_is_sent_images_and_sounds_in_their_places(tmp_path, include):
 def test_a_judge_gives_no_verdict_on_what_it_cannot_see(output, problem):
     with pytest.raises(ScorerError, match=problem):
         judge("Good?", model=lambda messages: pytest.fail("asked"))(output=output)
+
+
+def test_a_metric_of_ones_own_gets_media_outputs_of_both_runs(project):
+    project.write(
+        "draw.eval.py",
+        """
+        import os
+        from evaldeco import eval_case
+
+        def mean_shade(outputs):
+            return sum(each["picture"][-1] for each in outputs) / len(outputs) / 255
+
+        @eval_case(data=[(1, 1)], scorers={"drawn": lambda output: True}, metrics=[mean_shade])
+        def draw(n):
+            return {"picture": b"\\x89PNG\\r\\n\\x1a\\n" + bytes([n, int(os.environ["SHADE"])])}
+        """,
+    )
+    project.cli("run", "--note", "light", env={"SHADE": "255"})
+    project.cli("export", "--format", "baseline", "--output", "light.json")
+    project.cli("run", "--against", "light.json", env={"SHADE": "255"})
+    diff = project.json("run", "--against", "light", "--json", env={"SHADE": "51"}, exit=1)["diff"]
+    assert diff["evals"][0]["metrics"]["mean_shade"]["delta"] == pytest.approx(-0.8)
+    assert project.json("diff", "light", exit=1) == diff
