@@ -20,6 +20,17 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="As --evals, with one more test that gates the run as `evaldeco run --against` does.",
     )
     group.addoption(
+        "--evals-allow-missing",
+        action="store_true",
+        help="With --evals-against, give a verdict although evals, scorers or rows are gone.",
+    )
+    group.addoption(
+        "--evals-max-rechecks",
+        type=int,
+        metavar="N",
+        help="With --evals-against, make at most this many extra trials.",
+    )
+    group.addoption(
         "--evals-budget",
         type=float,
         metavar="DOLLARS",

@@ -98,9 +98,8 @@ class Evals:
             session.exitstatus = pytest.ExitCode.INTERNAL_ERROR
         else:
             data = self._history.data(run)
-            self._summary = plain_text(
-                [*run_report(data, None), *self._verdict, *next_steps(run, None, "")]
-            )
+            blocks = [*run_report(data, None), *self._verdict, *next_steps(run, None, "")]
+            self._summary = _with_pytest_flags(plain_text(blocks))
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         if self._summary:
@@ -122,7 +121,12 @@ class Evals:
             self._request = replace(run_request(project, self._history, selection), budget=budget)
             if self._baseline_ref is not None:
                 baseline = resolve_for_next_run(self._history, self._baseline_ref)
-                self._request = gated(self._request, baseline)
+                self._request = gated(
+                    self._request,
+                    baseline,
+                    max_rechecks=self._config.getoption("evals_max_rechecks"),
+                    allow_missing=self._config.getoption("evals_allow_missing"),
+                )
         except EvaldecoError as error:
             raise pytest.UsageError(str(error)) from error
 
@@ -164,7 +168,14 @@ class Evals:
         data = self._history.data(self._stepper.close())
         comparison = compare_runs(baseline, data, self._request.gate)
         self._verdict = list(verdict_lines(comparison))
-        return None if comparison.passed else plain_text(diff_report(comparison, baseline, data))
+        if comparison.passed:
+            return None
+        return _with_pytest_flags(plain_text(diff_report(comparison, baseline, data)))
+
+
+def _with_pytest_flags(report: str) -> str:
+    """Spell the flags that a verdict advises as pytest takes them."""
+    return re.sub(r"--(?=allow-missing|max-rechecks)", "--evals-", report)
 
 
 def _failure(run: Run, name: str) -> str | None:

@@ -221,7 +221,7 @@ def next_steps(run: Run, comparison: "Comparison | None", options: str) -> Itera
             steps["See rows"] += " --status error"
         elif any(record.totals.failed for record in run.evals):
             steps["See rows"] += " --status failed"
-    has_version = comparison and (comparison.before.note or run.against)
+    has_version = run.against or (comparison and comparison.before.note)
     if (
         not has_version
         and not run.note

@@ -185,3 +185,15 @@ def test_evals_against_gates_the_run_with_rechecks(project):
     assert "verdict - Failed: Regression" in out and "passed 1 of 1, now 0 of 11" in out
     project.cli("diff", "v", exit=1)
     assert "Unknown ref" in run_pytest(project, "--evals-against", "w", exit=4)
+
+
+def test_the_flags_that_a_verdict_advises_are_those_of_pytest(project):
+    body = "eval_case({}, name='t', data=ROWS, scorers=exact_match)"
+    evals(project, body.format("echo") + "; eval_case(echo, data=ROWS, scorers=exact_match)")
+    project.cli("run", "--note", "v")
+    evals(project, body.format("lambda text: 'a'"))
+    out = run_pytest(project, "--evals-against", "v", "--evals-max-rechecks", "0", exit=1)
+    assert "add --evals-allow-missing" in out and "with --evals-max-rechecks" in out
+    assert "Set baseline" not in out
+    evals(project, body.format("echo"))
+    run_pytest(project, "--evals-against", "v", "--evals-allow-missing")
