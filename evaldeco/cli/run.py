@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from evaldeco.cli import parameters
 from evaldeco.cli.output import Stdout, print_stderr
 from evaldeco.cli.parameters import REF, TEXT
+from evaldeco.cli.resumed_gate import with_gate_of
 from evaldeco.cli.run_outcome import OutputOptions
 from evaldeco.cli.running import (
     ending_at_once_when_stopped,
@@ -28,7 +29,7 @@ from evaldeco.session.budget import checked_budget
 from evaldeco.session.requests import RunRequest, gated, resume_request, run_request
 from evaldeco.store.baselines import has_usable_version
 from evaldeco.store.history import checked_note, open_history
-from evaldeco.store.refs import resolve_for_next_run, revision_named
+from evaldeco.store.refs import resolve_for_next_run, resolve_stored, revision_named
 
 _NEEDS = {
     "gate": "against",
@@ -111,12 +112,15 @@ def command(**flags: Any) -> None:
     folder, environment = Path.cwd(), dict(os.environ)  # The user's code may change both.
     stdout, project, note = Stdout(), find_project(flags["db"]), checked_note(flags["note"])
     selection, use_cache = _selection(project, flags), not flags["no_cache"]
-    against = flags["against"]
     with (
-        ending_at_once_when_stopped() if against else nullcontext(),
+        ending_at_once_when_stopped() if flags["against"] or flags["resume"] else nullcontext(),
         open_history(project.database) as history,
         ExitStack() as cleanup,
     ):
+        if flags["resume"]:
+            flags = with_gate_of(resolve_stored(history, flags["resume"]), history, flags)
+            _check_needs(flags)
+        against = flags["against"]
         commit = revision_named(history, against) if against else None
         if flags["resume"]:
             request = resume_request(
@@ -163,12 +167,17 @@ def _gating(flags: dict[str, Any]) -> Callable[[RunRequest, RunData], RunRequest
     )
 
 
-def check_together(flags: dict[str, Any]) -> None:
+def _check_needs(flags: dict[str, Any]) -> None:
     for flag, needed in _NEEDS.items():
         if flag == "gate" and (flags["watch"] or flags["watched_since"]):
             continue  # A watcher has no exit code, and compares with the default baseline.
         if flags[flag] is not None and flags[flag] is not False and not flags[needed]:
             raise click.UsageError(f"--{flag} needs --{needed}.".replace("_", "-"))
+
+
+def check_together(flags: dict[str, Any]) -> None:
+    if not flags["resume"]:  # The run that is resumed may supply `--against`.
+        _check_needs(flags)
     for one, other in _EXCLUSIVE:
         if flags[one] and flags[other]:
             raise click.UsageError(f"--{one} cannot go with --{other}.".replace("_", "-"))

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from msgspec import Struct, field
 
+from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError, suggest
 from evaldeco.records.json_object import JsonObject
 from evaldeco.records.metrics import MetricInfo, MetricStats, MetricTests
@@ -127,6 +128,15 @@ class Selection(Struct, JsonObject, frozen=True, omit_defaults=True):
     allow_missing: bool = False
 
 
+class Gating(Struct, frozen=True, omit_defaults=True):
+    """This is how a run was held against its baseline, kept so that resuming it does the same."""
+
+    gate: Gate | None = None
+    max_rechecks: int | None = None
+    commit: str | None = None
+    """This is the git revision that `--against` named, if it named one."""
+
+
 class Origin(Struct, JsonObject, frozen=True):
     kind: Literal["resume", "rescore"]
     run_id: str
@@ -162,6 +172,7 @@ class Run(Struct, frozen=True):
     """The id of the run that `--against` named. A baseline file's id is its path as typed."""
     against_file: str | None = None
     """The absolute path of that run's file, if it was not a stored run."""
+    gating: Gating = Gating()
     watched_since: str | None = None
     """When the watcher started, if this run is one of its reruns."""
     planned_rows: int | None = None

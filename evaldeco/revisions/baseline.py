@@ -72,7 +72,7 @@ class Base:
     def gate(self, request: RunRequest, gating: Gating) -> RunRequest:
         """Run the base if it has no stored run, and return the request gated against it."""
         baseline = self._stored or self._run()
-        gated = gating(request, baseline)
+        gated = replace(gating(request, baseline), against_commit=self._git.commit)
         if request.gate != "auto" or not self.can_be_called:
             return gated
         assert self._app.backend

@@ -41,6 +41,8 @@ class RunRequest(Struct, frozen=True):
     git: GitState | None = None
     cache: ResultFiles | None = None
     against: RunData | None = None
+    against_commit: str | None = None
+    """This is the git revision that `against` is a run of, if the user named one."""
     gate: Gate = "auto"
     max_rechecks: int | None = None
     budget: Budget | None = None

@@ -15,7 +15,7 @@ from evaldeco.execute.feed import Feed
 from evaldeco.execute.trial import Job
 from evaldeco.records.failures import load_error_from
 from evaldeco.records.rows import Failure, Trial
-from evaldeco.records.runs import Run, RunStatus
+from evaldeco.records.runs import Gating, Run, RunStatus
 from evaldeco.records.source import RunInMemory
 from evaldeco.session.app_reads import recording_reads
 from evaldeco.session.exit_guard import exit_guarded
@@ -54,6 +54,7 @@ class Session:
         self._ledgers = {
             plan.name: EvalLedger(plan, request.keep_rows) for plan in request.collected.plans
         }
+        gating = Gating(request.gate, request.max_rechecks, request.against_commit)
         run = Run(
             run_id=os.urandom(6).hex(),
             status="running",
@@ -62,6 +63,7 @@ class Session:
             git=request.git,
             against=request.against.run.run_id if request.against else None,
             against_file=request.against.file if isinstance(request.against, RunInMemory) else None,
+            gating=gating if request.against else Gating(),
             watched_since=request.watched_since,
             selection=request.selection,
             load_errors=request.collected.load_errors,

@@ -184,3 +184,18 @@ def test_a_small_eval_that_lost_its_whole_score_in_a_noisy_app_does_not_pass(pro
     write_eval(project, small, "small.eval.py")
     app("--note", "v")
     assert "too few rows" in app("--against", "v", scripts={2: [0, 1]}, x="x", exit=2)
+
+
+def test_a_resumed_run_is_gated_as_the_run_that_it_resumes_was(project, app):
+    broken = {"scripts": {3: [0]}}
+    app("--note", "v")
+    app("--against", "v", "--max-rechecks", 0, "--note", "v", **broken, exit=2)
+    app("--resume", "latest", **broken, exit=2)  # The cap holds, and the note's move is ignored.
+    assert "confirmed" in app("--resume", "latest", "--max-rechecks", 50, **broken, exit=1)
+    assert set(project.lines("calls")) == {"3"}
+
+    project.cli("export", "prev-version", "--format", "baseline", "-o", "base.json")
+    app("--against", "base.json", "--gate", "noise", scripts={4: [0], 5: [0]})
+    assert "noise gate" in app("--resume", "latest", scripts={4: [0], 5: [0]})
+    (project.root / "base.json").unlink()
+    assert "base.json, which is gone" in project.cli("run", "--resume", "latest", exit=2).stderr

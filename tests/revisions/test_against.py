@@ -271,3 +271,11 @@ def test_a_run_that_an_untracked_file_broke_does_not_pass_for_the_revisions(simp
     assert simple.json("show", "main")["score"] == 1
     simple.cli("run")  # This is now the newest run on a clean tree at main.
     assert simple.json("diff", "main", run["run_id"], exit=1) == run["diff"]
+
+
+def test_a_resumed_run_is_gated_against_the_same_commit_on_both_sides(simple):
+    simple.app(3)
+    simple.cli("run", "--against", "main", "--max-rechecks", 0, exit=2)
+    simple.commit("Move main")
+    run = simple.json("run", "--resume", "latest", "--max-rechecks", 50, "--json", exit=1)
+    assert run["diff"]["evals"][0]["worst"][0]["evidence"]["from"] == [1] * 5
