@@ -36,7 +36,7 @@ class Layout(NamedTuple):
     """A layout gives the role of each column in one shape of row, as the row spells them."""
 
     input: Any
-    """This is the one column that is the input, or None if `arguments` are."""
+    """This column alone is the input. It is None if `arguments` make up the input."""
     arguments: dict[str, Any]
     expected: Any
     id: Any
@@ -44,7 +44,7 @@ class Layout(NamedTuple):
 
 
 class Wanted(Struct, frozen=True):
-    """This is what a dataset's options and a task's parameters ask of a row."""
+    """A dataset's options and a task's parameters together say which columns a row must have."""
 
     options: DatasetOptions
     parameters: Mapping[str, Parameter]

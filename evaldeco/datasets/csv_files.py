@@ -25,8 +25,8 @@ MAX_CELL_CHARACTERS = 64_000_000
 ADVICE = "A cell that holds the separator or a line break needs double quotes around it."
 
 
-class _Reading(NamedTuple):
-    """A reading is one way to split the top of a file."""
+class _Split(NamedTuple):
+    """A split is one way to divide the top of a file into cells."""
 
     merit: tuple[bool, bool, int]
     separator: str
@@ -40,13 +40,13 @@ def read_csv(path: Path, wanted: Wanted, resources: ExitStack) -> RawRows:
     top = list(islice(lines, HEADER_SEARCH_ROWS))
     locate = partial(place_in, path)
     separators = "\t,;|" if format_of(path) == ".tsv" else ",;\t|"
-    readings = [each for separator in separators if (each := _try(path, top, separator, wanted))]
-    if not readings:
+    splits = [each for separator in separators if (each := _split(path, top, separator, wanted))]
+    if not splits:
         if any(map(str.strip, lines)):
             raise EvaldecoError(f"{locate(1)}: the first {HEADER_SEARCH_ROWS} lines are blank.")
         return RawRows(iter(()), locate, "table")
 
-    _, separator, start = max(readings, key=lambda reading: reading.merit)
+    _, separator, start = max(splits, key=lambda split: split.merit)
     top = top[start - 1 :]
     names = next(csv.reader(top, delimiter=separator))
     spaced = len(names) > 1 and all(name.startswith(" ") for name in names[1:] if name)
@@ -56,7 +56,7 @@ def read_csv(path: Path, wanted: Wanted, resources: ExitStack) -> RawRows:
     return RawRows(table_raw_rows(with_header(rows, wanted), locate, ADVICE), locate, "table")
 
 
-def _try(path: Path, top: list[str], separator: str, wanted: Wanted) -> _Reading | None:
+def _split(path: Path, top: list[str], separator: str, wanted: Wanted) -> _Split | None:
     numbered = list(_rows(path, top, 1, delimiter=separator, skipinitialspace=True))
     rows = [cells for _, cells in numbered]
     if (header := find_header(rows, wanted)) is None:
@@ -64,7 +64,7 @@ def _try(path: Path, top: list[str], separator: str, wanted: Wanted) -> _Reading
     width = len(wanted.options.get("columns", rows[header.position]))
     fitting = sum(len(cells) == width for cells in rows[header.position :]) if width > 1 else 0
     merit = (header.has_wanted, header.is_wide, fitting)
-    return _Reading(merit, separator, numbered[header.position][0])
+    return _Split(merit, separator, numbered[header.position][0])
 
 
 def _rows(

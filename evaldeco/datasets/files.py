@@ -30,10 +30,11 @@ _BINARY_FORMATS = (".xlsx", ".parquet")
 def file_of(dataset: Dataset) -> Path | None:
     """Return the file that a dataset names, whether or not it exists."""
     source = dataset.source
-    return resolve(source, dataset.place) if isinstance(source, str | os.PathLike) else None
+    return path_from(source, dataset.place) if isinstance(source, str | os.PathLike) else None
 
 
-def resolve(path: str | os.PathLike[str], place: Place) -> Path:
+def path_from(path: str | os.PathLike[str], place: Place) -> Path:
+    """Return the absolute path. A relative one starts at the file that wrote it."""
     # A notebook cell or a prompt has no file to start from.
     folder = os.path.dirname(place.file) if os.path.isfile(place.file) else ""
     return Path(os.path.abspath(os.path.join(folder, os.path.expanduser(path))))

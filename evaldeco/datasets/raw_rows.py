@@ -19,7 +19,7 @@ class RowProblem(Exception):
 class RawRows(Struct, frozen=True):
     numbered: Numbered
     locate: Callable[[int], str]
-    """This turns a row's number into its place, for the start of a message."""
+    """Calling it with a row's number gives the row's place, for the start of a message."""
     origin: Literal["code", "frame", "parquet", "document", "table"]
     """A document (JSON, YAML) has typed values. A table (CSV, xlsx) has only text."""
     file: Path | None = None

@@ -45,7 +45,7 @@ def list_raw_rows(dataset: Dataset) -> list[Any]:
 
 
 def _rows(raw_rows: RawRows, wanted: Wanted, returns: Any) -> Generator[Row, None, None]:
-    """Every row of every run passes through this loop, so it calls as little as it can."""
+    """Turn raw rows into rows. Every row of every run passes here, so the loop makes few calls."""
     layout_of = lru_cache(maxsize=1024)(wanted.layout)
     folder = folder_of(raw_rows.file) if raw_rows.file else None
     convert_input, convert_expected = _converters(raw_rows, wanted, returns, folder)
@@ -108,10 +108,8 @@ def _converters(
         return None, None
     from evaldeco.datasets.conversion import expected_converter, input_converter
 
-    is_table = raw_rows.origin == "table"
-    return input_converter(wanted, folder), expected_converter(
-        returns, folder
-    ) if is_table else None
+    convert_expected = expected_converter(returns, folder) if raw_rows.origin == "table" else None
+    return input_converter(wanted, folder), convert_expected
 
 
 def _identifier(value: Any) -> Any:

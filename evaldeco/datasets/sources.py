@@ -7,9 +7,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from evaldeco.datasets.columns import Wanted
-from evaldeco.datasets.files import open_file, resolve
+from evaldeco.datasets.files import open_file, path_from
+from evaldeco.datasets.one_shot import first_use, from_start, is_one_shot
 from evaldeco.datasets.raw_rows import RawRows, brief, listed
-from evaldeco.datasets.replay import first_use, is_one_shot, replay
 from evaldeco.datasets.waiting import Wait
 from evaldeco.dsl.dataset import Dataset
 from evaldeco.errors import EvaldecoError
@@ -37,20 +37,18 @@ def open_raw_rows(
 
 
 def _called(dataset: Dataset, wait: Wait) -> Dataset:
-    """Return the dataset with its function's result as the source, or a replay of an iterator."""
+    """Return the dataset with its function's result as the source, or its iterator rewound."""
     source = dataset.source
     if is_one_shot(source):
-        return dataset._replace(source=replay(source, wait))
+        return dataset._replace(source=from_start(source, wait))
     if not callable(source):
         return dataset
     source = source()
     if inspect.isawaitable(source):
         source = wait(source)
     if isinstance(source, Dataset):
-        options, transforms = (
-            source.options | dataset.options,
-            source.transforms + dataset.transforms,
-        )
+        options = source.options | dataset.options
+        transforms = source.transforms + dataset.transforms
         return _called(source._replace(options=options, transforms=transforms), wait)
     if is_one_shot(source) and not first_use(source):
         raise EvaldecoError(
@@ -69,7 +67,7 @@ def _open(dataset: Dataset, wanted: Wanted, wait: Wait, resources: ExitStack) ->
             "To take some of these rows, write dataset(...).sample(n, seed=...)."
         )
     if isinstance(source, str | os.PathLike):
-        return open_file(resolve(source, dataset.place), dataset.place, wanted, resources)
+        return open_file(path_from(source, dataset.place), dataset.place, wanted, resources)
 
     def locate(number: int) -> str:
         return f"{dataset.place}: row {number}"

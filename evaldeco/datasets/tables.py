@@ -15,10 +15,10 @@ Cells = Sequence[str]
 
 class Header(NamedTuple):
     position: int
-    """This counts among the rows that were searched."""
+    """The position is an index into the rows that were searched."""
     has_wanted: bool
     is_wide: bool
-    """This is False for one cell alone, which may be a title."""
+    """A header of one cell is not wide, and may be a title."""
 
 
 def find_header(rows: Sequence[Cells], wanted: Wanted) -> Header | None:

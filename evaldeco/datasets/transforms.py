@@ -94,7 +94,7 @@ def _sample(transform: Sample, raw_rows: RawRows) -> Numbered:
 
 
 def _with_lots(seed: int, numbered: Numbered) -> Iterator[tuple[bytes, int, Any]]:
-    """A row's lot comes from its content, so it does not move when other rows come and go."""
+    """Give each row a lot drawn from its content, which stays when other rows come and go."""
     # Repeats need lots of their own. Counting them by a short prefix keeps memory flat.
     repeats: Counter[bytes] = Counter()
     for number, raw_row in numbered:

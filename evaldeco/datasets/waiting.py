@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 Wait = Callable[[Awaitable[Any]], Any]
-"""This runs an awaitable on the run's event loop, and returns its result."""
+"""A `wait` runs an awaitable on the run's event loop, and returns its result."""
 
 
 async def awaited(awaitable: Awaitable[Any]) -> Any:

@@ -84,7 +84,7 @@ def _load(path: Path, only: str | None) -> list[Any]:
 
 
 def _fill_merged(rows: list[list[Any]], ranges: list[Any], first_row: int) -> None:
-    """A cell merged down several rows is each one's, though only the first holds its value."""
+    """Copy a merged cell's value down its rows, since only the first one holds it."""
     for (top, column), (bottom, _) in ranges:
         if top >= first_row:
             for row in rows[top + 1 : bottom + 1]:

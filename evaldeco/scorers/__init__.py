@@ -1,4 +1,4 @@
-"""These are the built-in scorers and judges. Each loads the library it needs on first use."""
+"""Export the built-in scorers and judges. Each loads the library that it needs on first use."""
 
 from evaldeco.scorers.calibration import Agreement, agreement
 from evaldeco.scorers.embeddings import similarity

@@ -12,15 +12,15 @@ NO_VERDICT = "(no verdict)"
 
 
 class Agreement(NamedTuple):
-    """`agreement` returns this. Print it for a summary."""
+    """An agreement says how far verdicts match labels. Print it for a summary."""
 
     rows: int
     observed: float
-    """This is the share of rows where the verdict is the label."""
+    """The verdict equals the label on this share of the rows."""
     kappa: float | None
     """Cohen's kappa is None where both sides only ever say one and the same thing."""
     confusion: dict[tuple[str, str], int]
-    """This counts the rows of each (label, verdict)."""
+    """Each pair of a label and a verdict has its number of rows."""
 
     def __str__(self) -> str:
         kappa = "undefined" if self.kappa is None else f"{self.kappa:.2f}"

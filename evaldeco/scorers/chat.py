@@ -14,7 +14,7 @@ from evaldeco.scorers.values import as_text
 Messages = list[dict[str, Any]]
 TIMEOUT_SECONDS = 120
 OUTAGE_PAUSES = (0.5, 1.0)
-"""These are the seconds before each retry of a failed 200, which the client lets through."""
+"""The client does not retry a failure with the status 200, so these seconds pace our retries."""
 _ABOUT_THE_FORMAT = r"(?i)response.?format|schema|structured|json.?mode|grammar"
 
 

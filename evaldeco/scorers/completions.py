@@ -19,7 +19,7 @@ class Outage(NamedTuple):
 
     message: str
     may_pass: bool
-    """This says whether the same request could succeed later."""
+    """An outage may pass if the same request could succeed later."""
 
 
 def outage_in(completion: dict[str, Any]) -> Outage | None:

@@ -79,7 +79,7 @@ def judge(
     OpenAI-compatible server. `choices` maps each verdict to its score, and `include` names what
     the judge is shown. With `criteria`, one request gives a score for each, under its name.
     """
-    _check(rubric, criteria, model, options)
+    _check_arguments(rubric, criteria, model, options)
     text, name, default_include = Rubric(rubric) if isinstance(rubric, str) else rubric
     score_names = tuple(criteria or ())
     if criteria:
@@ -107,7 +107,7 @@ def judge(
     return scorer(async_like(model, score), **{"name": name, "description": description, **options})
 
 
-def _check(rubric: Any, criteria: Any, model: Any, options: Mapping[str, Any]) -> None:
+def _check_arguments(rubric: Any, criteria: Any, model: Any, options: Mapping[str, Any]) -> None:
     usage = 'judge("Is the answer polite?", model=...)'
     has_rubric = isinstance(rubric, Rubric) or (isinstance(rubric, str) and rubric.strip())
     check_option(has_rubric or (criteria and rubric == ""), f"a judge needs a rubric: {usage}.")

@@ -5,7 +5,7 @@ from decimal import MAX_EMAX, MIN_EMIN, Context, Decimal
 from unicodedata import normalize
 
 ARITHMETIC = Context(prec=15, Emax=MAX_EMAX, Emin=MIN_EMIN)
-"""It rounds to the 15 digits that a float holds, so that 0.1 + 0.2 is 0.3."""
+"""Arithmetic rounds to the 15 digits that a float holds, so that 0.1 + 0.2 is 0.3."""
 _WIDE = Context(prec=1000, Emax=MAX_EMAX, Emin=MIN_EMIN)
 
 

@@ -11,7 +11,7 @@ from evaldeco.scorers.building import adjustable, check_option
 from evaldeco.scorers.revisions import built_in
 from evaldeco.scorers.values import as_data, as_text, parse_cell, parse_json, required, zero
 
-Path = tuple[str | int, ...]
+FieldPath = tuple[str | int, ...]
 MAX_LISTED = 20
 
 
@@ -100,7 +100,7 @@ def json_match(*, ignore_extra: bool = False) -> Scorer[..., Score]:
 
 def compare_fields(
     given: Any, wanted: Any, ignore_extra: bool
-) -> Iterator[tuple[Path, str | None]]:
+) -> Iterator[tuple[FieldPath, str | None]]:
     """Yield each field of either side, with what is wrong with it, if anything."""
     for path, value in _leaves(wanted, ()):
         found = _at(given, path)
@@ -117,11 +117,11 @@ def compare_fields(
             yield path, "not expected"
 
 
-def _path_text(path: Path) -> str:
+def _path_text(path: FieldPath) -> str:
     return "$" + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
 
 
-def _leaves(data: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+def _leaves(data: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
     if data and isinstance(data, dict | list):
         for step, each in data.items() if isinstance(data, dict) else enumerate(data):
             yield from _leaves(each, (*path, step))
@@ -129,7 +129,7 @@ def _leaves(data: Any, path: Path) -> Iterator[tuple[Path, Any]]:
         yield path, data
 
 
-def _at(data: Any, path: Path) -> Any:
+def _at(data: Any, path: FieldPath) -> Any:
     for step in path:
         if isinstance(data, list) and isinstance(step, int) and step < len(data):
             data = data[step]
@@ -140,7 +140,7 @@ def _at(data: Any, path: Path) -> Any:
     return data
 
 
-def _is_extra(path: Path, wanted: Any, ignore_keys: bool) -> bool:
+def _is_extra(path: FieldPath, wanted: Any, ignore_keys: bool) -> bool:
     """Tell whether a path is unexpected. One that runs into an expected field is counted there."""
     for step in path:
         if not (wanted and isinstance(wanted, list if isinstance(step, int) else dict)):

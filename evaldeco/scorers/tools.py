@@ -1,4 +1,4 @@
-"""`tool_calls`: did an agent call the expected tools, with the expected arguments?"""
+"""`tool_calls` checks that an agent called the expected tools with the expected arguments."""
 
 from typing import TYPE_CHECKING, Any, Literal
 

@@ -1,4 +1,4 @@
-"""The live loop: run the evals in a fresh process whenever what they depend on changes."""
+"""Run the evals in a fresh process whenever something that they depend on changes."""
 
 from evaldeco.watch.terminal import watch_in_terminal
 from evaldeco.watch.watcher import Watcher, WatchState

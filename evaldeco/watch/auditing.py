@@ -35,7 +35,7 @@ _HOUSEKEEPERS = (
     "evaldeco.provenance.git",
     "evaldeco.datasets.files",
 )
-"""What these modules list or start has no bearing on a result."""
+"""The folders that these modules list and the programs that they start affect no result."""
 
 _LAUNCHES = ("subprocess.Popen", "os.system", "os.spawn", "os.posix_spawn", "os.exec")
 _SPAWNERS = {
@@ -47,6 +47,8 @@ _NO_FOLDER_HANDLE = (-1, None)
 
 
 class Auditor:
+    """An auditor writes to the journal each file that the run reads or changes, once."""
+
     def __init__(self, journal: JournalWriter) -> None:
         self._journal = journal
         self._told: set[tuple[str, str]] = set()
@@ -54,8 +56,8 @@ class Auditor:
             "open": self._opened,
             "exec": self._executed,
             "import": self._imported,
-            "os.listdir": self._listed,
-            "os.scandir": self._listed,
+            "os.listdir": self._listed_folder,
+            "os.scandir": self._listed_folder,
             "os.mkdir": lambda path, mode, folder: self._changed("write", path, folder),
             "os.remove": lambda path, folder: self._changed("write", path, folder),
             "os.rmdir": lambda path, folder: self._changed("write", path, folder),
@@ -86,7 +88,7 @@ class Auditor:
         if module.partition(".")[0] in NATIVE_READERS or module in _SPAWNERS:
             self._tell(Entry("unseen"))
 
-    def _listed(self, path: Any) -> None:
+    def _listed_folder(self, path: Any) -> None:
         if not _is_called_by(_HOUSEKEEPERS):
             self._read(path or ".")
 
@@ -138,6 +140,8 @@ class Auditor:
 
 
 def _is_called_by(packages: tuple[str, ...]) -> bool:
+    """Tell whether one of these packages caused the event, looking past any go-between."""
+
     def is_in(frame: FrameType, packages: tuple[str, ...]) -> bool:
         module = f"{frame.f_globals.get('__name__')}."
         return any(module.startswith(f"{package}.") for package in packages)

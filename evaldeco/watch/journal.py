@@ -1,4 +1,4 @@
-"""What a run tells its watcher: a file of JSON lines, which outlives a crash and serves forks."""
+"""Carry a run's news to its watcher in a file of JSON lines, which outlives a crash or a fork."""
 
 import json
 import os
@@ -12,22 +12,22 @@ from evaldeco.watch.versions import Stamp
 class Entry(NamedTuple):
     kind: Literal["read", "write", "write_tree", "database", "unseen", "end"]
     text: str = ""
-    """A path, or for "end" the problem that kept the run from being stored."""
+    """The text is a path or, for "end", the problem that kept the run from being stored."""
     stamp: Stamp | None = None
 
 
 @dataclass
 class Footprint:
-    """What one run has done so far."""
+    """A footprint holds the files that one run has read and written so far."""
 
     reads: dict[str, Stamp | None] = field(default_factory=dict)
-    """Each file or folder as it was when first read; None if it was missing."""
+    """Each file or folder has the stamp of when it was first read, or None if it was missing."""
     writes: set[str] = field(default_factory=set)
     trees: set[str] = field(default_factory=set)
-    """Folders that were moved or removed whole."""
+    """These folders were moved or removed whole."""
     database: str | None = None
     unseen: bool = False
-    """It used a program or a native library, whose reads and writes Python does not report."""
+    """The run used a program or a native library, whose file access Python does not report."""
     ending: str | None = None
 
     def add(self, entry: Entry) -> None:
@@ -65,7 +65,7 @@ class JournalReader:
         self._path, self._offset = path, 0
 
     def catch_up(self) -> bool:
-        """Whether there was news."""
+        """Add the new entries to the footprint, and return whether there were any."""
         with self._path.open("rb") as file:
             file.seek(self._offset)
             *lines, unfinished = file.read().split(b"\n")

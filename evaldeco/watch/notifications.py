@@ -12,7 +12,7 @@ MAX_FOLDERS = 4000
 
 
 class Notifications:
-    """Watches each folder by itself, so a virtual environment or node_modules costs nothing."""
+    """Watch each folder by itself, so that a virtual environment or node_modules costs nothing."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self._on_change = on_change

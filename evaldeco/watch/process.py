@@ -1,4 +1,4 @@
-"""A run's process, which ends with all that it started when the watcher says so, or dies."""
+"""Start a run in a process that ends, with its children, when the watcher says so or dies."""
 
 import os
 import signal
@@ -11,11 +11,11 @@ from pathlib import Path
 _PROGRAM = "evaldeco.cli.watched_run"
 
 STOP_SECONDS = 3.0
-"""The time that a stopped run gets to save its finished rows."""
+"""A stopped run gets so long to save its finished rows."""
 
 
 class RunProcess:
-    """Its stdin is a lifeline: the watcher never writes to it, and closes it to say stop."""
+    """The process's stdin is a lifeline: the watcher never writes to it, and closes it to stop."""
 
     def __init__(self, journal: Path, arguments: list[str]) -> None:
         self._process = subprocess.Popen(
@@ -28,7 +28,7 @@ class RunProcess:
         return self._process.poll() is not None
 
     def close(self) -> int:
-        """Stop the run if it is still going, and whatever it left behind. Returns its exit code."""
+        """Stop the run and whatever it left behind, and return its exit code."""
         assert self._process.stdin
         self._process.stdin.close()
         with suppress(subprocess.TimeoutExpired):
@@ -42,7 +42,7 @@ class RunProcess:
 
 
 def end_with_the_watcher() -> None:
-    """Called in the run, whose own stdin is empty from then on."""
+    """Make this process stop when its watcher closes stdin. User code gets an empty stdin."""
     lifeline = os.dup(0)
     with open(os.devnull, "rb") as nothing:
         os.dup2(nothing.fileno(), 0)

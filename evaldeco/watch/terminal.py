@@ -1,4 +1,4 @@
-"""`evaldeco run --watch`: a watcher that lasts until Ctrl-C."""
+"""Keep a watcher going in the terminal until Ctrl-C, for `evaldeco run --watch`."""
 
 import os
 import signal
@@ -28,7 +28,7 @@ def watch_in_terminal(arguments: list[str], database: Path | None) -> NoReturn:
 
 
 def _on_keys(actions: dict[bytes, Callable[[], None]]) -> None:
-    """Act on a key and Enter. Enter alone is pressed too lightly for what costs money."""
+    """Act on a key followed by Enter. Enter alone is too easy to press for what costs money."""
     if sys.platform != "win32":
         signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # Or reading would stop a background job.
     print("Type r and Enter to run again by hand, or s to stop a run.", file=sys.stderr)

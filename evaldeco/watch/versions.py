@@ -23,7 +23,7 @@ class Stamp(NamedTuple):
     changed_ns: int
     size: int
     names: int | None = None
-    """Of a folder, which has only this: a checksum of the names in it."""
+    """A folder's stamp has only this checksum of the names in it."""
 
 
 class Version(NamedTuple):
@@ -38,7 +38,7 @@ def is_litter(path: str) -> bool:
 
 
 def stamp_of(path: str) -> Stamp | None:
-    """None for what is missing, and for pipes and devices, which must not be read."""
+    """Return a path's stamp, or None if it is missing or is a pipe or a device."""
     try:
         found = os.stat(path)
         if stat.S_ISDIR(found.st_mode):
@@ -52,7 +52,7 @@ def stamp_of(path: str) -> Stamp | None:
 
 
 def version_of(path: str, known: Version | None, max_bytes: int) -> Version | None:
-    """Reads the file only if it is small enough and `known` cannot answer."""
+    """Return a file's version, reading it only if it is small and `known` is out of date."""
     if (stamp := stamp_of(path)) is None:
         return None
     if known and known.stamp == stamp and known.digest:

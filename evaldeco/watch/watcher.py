@@ -15,17 +15,17 @@ from evaldeco.records.values import encodable
 from evaldeco.reports.document import BLANK, Block, Phrase, line
 from evaldeco.reports.terminal import show
 from evaldeco.session.recorder import now
-from evaldeco.watch.changes import Changes, Found
+from evaldeco.watch.changes import Changes, FoundChanges
 from evaldeco.watch.journal import JournalReader
 from evaldeco.watch.notifications import Notifications
 from evaldeco.watch.process import RunProcess
-from evaldeco.watch.scope import Scope
+from evaldeco.watch.watched_files import WatchedFiles
 
 QUIET_SECONDS = 0.2
 """Files must be still for this long, so that a save and its formatter make one rerun."""
 
 RESCAN_SECONDS = 2.0
-"""For what the system does not announce, as on a network drive."""
+"""Files are scanned this often for changes that go unannounced, as on a network drive."""
 
 TICK_SECONDS = 0.03
 NAMES_SHOWN = 3
@@ -36,26 +36,25 @@ class WatchState:
     running: bool = True
     paused: bool = False
     pending: bool = False
-    """A change, or a rerun asked for by hand, waits."""
+    """A run is pending while a change, or a rerun asked for by hand, waits."""
     runs: int = 0
-    """How many runs have started."""
+    """So many runs have started."""
     changed: tuple[str, ...] = ()
-    """The files that wait, or else those that set off the latest run."""
+    """These files wait for a run or, if none does, set off the latest one."""
     doubtful: tuple[str, ...] = ()
-    """The files that changed during the latest run, which may have written them."""
+    """These files changed during the latest run, which may have written them."""
     problem: str | None = None
-    """Why the latest run stored nothing, or crashed."""
+    """The problem says why the latest run stored nothing, or crashed."""
     ended_at: str = ""
-    """When the latest run ended."""
 
 
 class Watcher:
-    """This context manager passes `arguments` to `evaldeco run`, where all user code runs."""
+    """While it is entered, a watcher starts `evaldeco run` with `arguments` after each save."""
 
     def __init__(self, arguments: list[str], database: Path | None) -> None:
         self.state = WatchState()
         self.database: Path | None = None
-        """The database that the runs last opened."""
+        """The runs last opened this database."""
         options = ["--watched-since", now(), *(["--db", str(database)] if database else [])]
         self._arguments = [*options, *arguments]
         self._run_is_unwanted = threading.Event()
@@ -68,8 +67,8 @@ class Watcher:
         self._scan_seconds = 0.0
 
     def __enter__(self) -> Self:
-        self._scope = Scope()
-        self._changes = Changes(self._scope)
+        self._files = WatchedFiles()
+        self._changes = Changes(self._files)
         self._thread.start()
         return self
 
@@ -80,7 +79,7 @@ class Watcher:
 
     @property
     def stopped(self) -> bool:
-        """True once the watcher was closed, or it cannot go on and `state.problem` says why."""
+        """Tell whether the watcher was closed, or has failed with `state.problem`."""
         return self._stopping.is_set()
 
     def pause(self) -> None:
@@ -119,9 +118,8 @@ class Watcher:
     def _run(self, causes: Collection[str]) -> None:
         if self.state.runs:
             reason = f"{_listed(causes)} changed. " if causes else ""
-            _say(
-                BLANK, line(Phrase(f"{time.strftime('%H:%M:%S')} {reason}Running again.", "strong"))
-            )
+            heading = f"{time.strftime('%H:%M:%S')} {reason}Running again."
+            _say(BLANK, line(Phrase(heading, "strong")))
         self._causes = causes
         self._run_is_unwanted.clear()
         self._asked.clear()
@@ -159,7 +157,7 @@ class Watcher:
             how = f"signal {-code}" if code < 0 else f"exit code {code}"
             problem = f"The run's process ended early, with {how}."
             _say(line(Phrase(problem, "bad")))
-        self._scope.locate()
+        self._files.locate()
         if doubtful := self._changes.end():
             doubt = " changed during the run, which may have written it. Not running again."
             _say(line(Phrase(_listed(doubtful) + doubt, "warning")))
@@ -190,13 +188,15 @@ class Watcher:
             earlier = None if self.state.paused else saves
         return None
 
-    def _look(self) -> Found:
+    def _look(self) -> FoundChanges:
         self._wake.clear()
         began = time.monotonic()
         found = self._changes.look()
         self._scan_seconds = time.monotonic() - began
-        self._notifications.follow(self._scope.folders_of(self._changes.now))
-        if news := {path for path in found.ignored - self._mentioned if path in self._changes.now}:
+        self._notifications.follow(self._files.folders_of(self._changes.snapshot))
+        if news := {
+            path for path in found.ignored - self._mentioned if path in self._changes.snapshot
+        }:
             self._mentioned |= news
             _say(line(Phrase(f"{_listed(news)} changed, but no run has read it.", "quiet")))
         return found

@@ -1,4 +1,4 @@
-"""Which files are watched: the project's, and whatever else a run has read."""
+"""Choose the files to watch: the project's, and whatever else a run has read."""
 
 import os
 import sys
@@ -27,11 +27,11 @@ def declares_evals(path: str) -> bool:
     return path.endswith(EVAL_SUFFIX) or os.path.basename(path) in CONFIG_FILES
 
 
-class Scope:
+class WatchedFiles:
     def __init__(self) -> None:
         self.root = Path.cwd()
         self.inputs: set[str] = set()
-        """Of all runs so far, since one that a syntax error cuts short reads little."""
+        """These are kept from all runs, since a syntax error cuts a run's reading short."""
         self.unseen = False
         self._folders = {self.root}
         self._database: str | None = None
@@ -54,16 +54,16 @@ class Scope:
         self.inputs.update(filter(self._may_be_input, new))
 
     def forget_scratch(self, footprint: Footprint) -> None:
-        """Files that a run made, read and removed would pile up from run to run."""
+        """Forget the files that a run made, read and removed, which would otherwise pile up."""
         self.inputs -= {path for path in footprint.writes if not os.path.exists(path)}
         self._considered = set(self.inputs)
 
     def matters(self, path: str) -> bool:
-        """Whether a change to a watched file could change a result."""
+        """Tell whether a change to a watched file could change a result."""
         return self.unseen or path in self.inputs or path.endswith(".py") or declares_evals(path)
 
     def is_database(self, path: str) -> bool:
-        """Or its log, lock or cache."""
+        """Tell whether the path is the runs' database, or its log, lock or cache."""
         return bool(self._database) and f"{path}-".startswith(f"{self._database}-")
 
     def scan(self, known: Snapshot) -> Snapshot:
@@ -82,7 +82,7 @@ class Scope:
         }
 
     def folders_of(self, snapshot: Snapshot) -> set[str]:
-        """Those in which a change would show."""
+        """Return the folders in which a change to a watched file would show."""
         listed = (path for path, version in snapshot.items() if version.stamp.names is not None)
         parents = (path.rpartition(os.sep)[0] for path in chain(snapshot, self.inputs))
         return {*map(str, self._folders), *listed, *parents}
@@ -93,7 +93,7 @@ class Scope:
         return MAX_OTHER_BYTES if self.matters(path) else -1
 
     def _may_be_input(self, name: str) -> bool:
-        """Libraries read the system's files, and their own caches and tokens, as they please."""
+        """Tell a possible input from the system files, caches and tokens that libraries read."""
         path = Path(name)
         if is_litter(name) or self.is_database(name):
             return False

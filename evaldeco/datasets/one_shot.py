@@ -25,7 +25,7 @@ def first_use(source: object) -> bool:
     return True
 
 
-def replay(source: Any, wait: Wait) -> Any:
+def from_start(source: Any, wait: Wait) -> Any:
     """Return what the source gives, from its start, however much of it was read before."""
     tape = _tape_of(source)
     if isinstance(source, Iterator):
@@ -39,7 +39,7 @@ def replay(source: Any, wait: Wait) -> Any:
                 tape.failure = error
         if tape.failure:
             raise tape.failure
-    return replay(tape.result, wait) if is_one_shot(tape.result) else tape.result
+    return from_start(tape.result, wait) if is_one_shot(tape.result) else tape.result
 
 
 async def _settle(source: Any) -> Any:
