@@ -1,4 +1,4 @@
-"""The rule for which earlier run a run is compared with, when nobody has named one."""
+"""Choose the earlier run that a run is compared with when nobody has named one."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,7 +7,7 @@ from evaldeco.records.runs import Run
 
 
 class Candidate(NamedTuple):
-    """An earlier run, with just enough known about it to rank it."""
+    """A candidate is an earlier run, with just enough known about it to rank it."""
 
     run_id: str
     is_version: bool
@@ -39,8 +39,12 @@ def can_be_baseline(earlier: Run, run: Run) -> bool:
     return bool(shared) and is_usable(earlier, shared) and earlier.partial in (None, run.partial)
 
 
-def is_usable(run: Run, eval_names: Sequence[str]) -> bool:
-    """Tell whether the run is complete, loaded, unmixed, and not mostly crashed in these evals."""
-    totals = [run.eval_named(name).totals for name in eval_names]
+def is_usable(run: Run, eval_names: Sequence[str] | None = None) -> bool:
+    """Tell whether the run is complete, loaded and unmixed, and no eval in it mostly crashed.
+
+    With `eval_names`, only the crashes in those evals count.
+    """
+    records = run.evals if eval_names is None else map(run.eval_named, eval_names)
+    totals = [record.totals for record in records]
     mostly_crashed = any(2 * each.errors > each.total_tests for each in totals)
     return run.status == "complete" and not (run.load_errors or run.is_mixed or mostly_crashed)

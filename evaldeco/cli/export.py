@@ -12,8 +12,8 @@ from evaldeco.errors import EvaldecoError
 from evaldeco.reports.junit import junit_lines
 from evaldeco.reports.spreadsheet import csv_lines
 from evaldeco.reports.wording import baseline_weaknesses
+from evaldeco.store.baseline_files import baseline_lines
 from evaldeco.store.baselines import default_baseline
-from evaldeco.store.files import baseline_lines
 from evaldeco.store.history import open_history
 from evaldeco.store.refs import own_base, resolve
 

@@ -11,7 +11,7 @@ import msgspec
 
 Record = TypeVar("Record")
 
-MARK = "[redacted $"
+REDACTION_MARK = "[redacted $"
 """A credential is replaced by this, the name of its variable and a closing bracket."""
 
 _CREDENTIAL_NAME = (
@@ -23,11 +23,11 @@ _PASSWORD_IN_URL = r"://[^\s/:@]*:([^\s/]+)@"
 _JSON_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"'
 
 _seen: dict[str, str] = {}
-"""This maps each form of a credential to its variable. The app may unset one that it has read."""
+"""Each form of a credential is remembered with its variable, which the app may later unset."""
 
 
 class Credentials:
-    """These are the credentials that the environment holds now, or has held before."""
+    """Redact the credentials that the environment holds now, or has held before."""
 
     def __init__(self) -> None:
         global _seen
@@ -44,7 +44,7 @@ class Credentials:
 
     def out_of_text(self, text: str) -> str:
         for form, name in self.forms.items():
-            text = text.replace(form, f"{MARK}{name}]")
+            text = text.replace(form, f"{REDACTION_MARK}{name}]")
         return text
 
     def out_of_json(self, text: str) -> str:
@@ -70,11 +70,11 @@ class Credentials:
 
     def unseal(self, data: bytes) -> bytes | None:
         """Undo `seal`, or return None if a credential has changed or is not set here."""
-        if b"\0" + MARK.encode() not in data:
+        if b"\0" + REDACTION_MARK.encode() not in data:
             return data
         for form, name in self.forms.items():
             data = data.replace(_reference(form, name), form.encode())
-        return None if b"\0" + MARK.encode() in data else data
+        return None if b"\0" + REDACTION_MARK.encode() in data else data
 
 
 def without_credential(name: str, value: str) -> str:
@@ -130,4 +130,4 @@ def _forms_of(secret: str) -> set[str]:
 def _reference(form: str, name: str) -> bytes:
     # Sixteen bits tell a variable's forms apart, and are too few to give a password away.
     check = crc_hqx(form.encode(), 0)
-    return f"\0{MARK}{name} {len(form)} {check}]".encode()
+    return f"\0{REDACTION_MARK}{name} {len(form)} {check}]".encode()

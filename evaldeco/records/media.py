@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import msgspec
 from xxhash import xxh3_128_hexdigest
 
-MARK = b'{"$type":"media",'
+MEDIA_MARK = b'{"$type":"media",'
 """Only the form begins like this, since a user's text and dicts are escaped when stored."""
 
 SUFFIXES = frozenset(
@@ -37,7 +37,7 @@ _FORM = (
 
 
 class Content(NamedTuple):
-    """The bytes of an image or a sound, with the type that they show themselves to be."""
+    """The content of an image or a sound is its bytes, with the type that they show."""
 
     data: bytes
     mime: str
@@ -48,7 +48,7 @@ class Content(NamedTuple):
 
 
 class Media(NamedTuple):
-    """What a stored value says of an image or a sound."""
+    """A stored value describes an image or a sound by these fields."""
 
     digest: str
     mime: str
@@ -139,7 +139,7 @@ def media_as_text(text: bytes) -> bytes:
 
 
 def _substituted(text: bytes, replacement: Callable[[re.Match[bytes]], bytes]) -> bytes:
-    return re.sub(_FORM, replacement, text) if MARK in text else text
+    return re.sub(_FORM, replacement, text) if MEDIA_MARK in text else text
 
 
 def _decoded(data: bytes | None) -> bytes | None:

@@ -1,4 +1,4 @@
-"""Stored JSON back to the Python value that it came from, or a refusal."""
+"""Turn stored JSON back into the Python value that it came from, or refuse to."""
 
 import atexit
 import dataclasses
@@ -13,10 +13,9 @@ from typing import Any
 
 import msgspec
 
-from evaldeco.records.credentials import MARK
+from evaldeco.records.credentials import REDACTION_MARK
 from evaldeco.records.identity import canonical
-from evaldeco.records.media import MARK as MEDIA_MARK
-from evaldeco.records.media import Media, content_of, media_as_digests, media_in
+from evaldeco.records.media import MEDIA_MARK, Media, content_of, media_as_digests, media_in
 from evaldeco.records.values import TEXT_FORMS, dump
 
 Classes = Mapping[str, type]
@@ -41,7 +40,7 @@ class Unrestorable(Exception):
 
 
 def restore(stored: msgspec.Raw, classes: Classes) -> Any:
-    """Only the given classes are ever built, so a stored file cannot choose what code runs."""
+    """Rebuild a value. Only `classes` are built, so a stored file cannot choose what code runs."""
     text = bytes(stored)
     data = msgspec.json.decode(text)
     if b'"$type"' not in text and b'"$class"' not in text:
@@ -62,7 +61,7 @@ def recalled(stored: msgspec.Raw, classes: Classes, what: str) -> Any:
     """Return the stored value, or else the error that any scorer asking for it will get."""
     try:
         # A trace is always stored without credentials, and its scorers must bear with that.
-        if what != "trace" and MARK.encode() in bytes(stored):
+        if what != "trace" and REDACTION_MARK.encode() in bytes(stored):
             raise Unrestorable("a credential in it was not stored")
         return restore(stored, classes)
     except Unrestorable as error:

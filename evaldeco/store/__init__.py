@@ -1,1 +1,1 @@
-"""Runs on disk: the database, files that stand for a run, and refs to either. The only SQL."""
+"""Keep runs in the database and in files, and find them by ref. No other package has SQL."""

@@ -33,9 +33,7 @@ def _gated_against(history: History, run: Run) -> RunData | None:
 def has_usable_version(history: History, note: str, since: str) -> bool:
     """Tell whether the note names a usable run that started at or after this time."""
     version = history.by_note(note)
-    if version is None or (version.started_at or "") < since:
-        return False
-    return is_usable(version, [record.name for record in version.evals])
+    return version is not None and (version.started_at or "") >= since and is_usable(version)
 
 
 def _candidates(history: History, run: Run) -> list[Candidate]:

@@ -1,4 +1,4 @@
-"""The queries of the web UI: across runs, and over the rows of one eval."""
+"""Answer the web UI's queries, both across runs and over the rows of one eval."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -21,8 +21,8 @@ class RunName(NamedTuple):
     finished: bool
 
 
-class Sighting(NamedTuple):
-    """One row in one run."""
+class Appearance(NamedTuple):
+    """An appearance is one row in one run, with its scores and what is known of that run."""
 
     run: RunName
     position: int
@@ -36,7 +36,7 @@ class Sighting(NamedTuple):
 
     @property
     def origin(self) -> Origin | None:
-        """The run that made the row's output, if this one only rescored or resumed it."""
+        """Return where the output came from, if this run only rescored or resumed it."""
         if not (self.reused and self.origin_json):
             return None
         return msgspec.json.decode(self.origin_json, type=Origin)
@@ -49,7 +49,7 @@ class Sighting(NamedTuple):
 _NAME_COLUMNS = "run_id, note, started_at, runs.score, partial, runs.status = 'complete'"
 
 
-def revision(history: History) -> str:
+def change_token(history: History) -> str:
     """Return a text that changes whenever a run is added, advanced, noted, pruned or killed."""
     execute = history.connection.execute
     whole = execute(
@@ -104,7 +104,7 @@ def recent_scores(history: History, eval_name: str, limit: int) -> list[float]:
 
 
 class StoredRows:
-    """One eval of one run."""
+    """Query the stored rows of one eval in one run."""
 
     def __init__(self, data: StoredRun, eval_name: str) -> None:
         self._execute = data.connection.execute
@@ -146,7 +146,7 @@ class StoredRows:
         found = self._select(columns, search.condition, **search.patterns)
         return {position for position, *texts in found if search.finds(texts)}
 
-    def sightings(self, row: RowResult, limit: int) -> list[Sighting]:
+    def appearances(self, row: RowResult, limit: int) -> list[Appearance]:
         """Find the row in the `limit` runs of this eval nearest to this one, oldest first."""
         runs = self._execute(
             "SELECT eval_id, json_extract(totals, '$.dataset_fingerprint'), definition,"
@@ -173,7 +173,7 @@ class StoredRows:
             )
             if seen:
                 position = seen[0]
-                found.append(Sighting._make([RunName(*name), *seen, definition, git, origin]))
+                found.append(Appearance._make([RunName(*name), *seen, definition, git, origin]))
             else:
                 lacking.add(dataset)
         return found

@@ -100,8 +100,7 @@ def create(path: Path) -> None:
     except OSError as error:
         cause = f"its folder cannot be written to ({error.strerror}). Mend that, or {_ELSEWHERE}"
         raise StoreError(path, cause) from error
-    with closing(connect(path, "rwc")):
-        pass
+    connect(path, "rwc").close()
 
 
 def make_ignored_folder(folder: Path) -> None:

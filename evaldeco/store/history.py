@@ -1,4 +1,4 @@
-"""The stored runs: find them, note them, prune them, and read their rows."""
+"""Find, note and prune the stored runs, and read their rows."""
 
 import sqlite3
 from collections.abc import Iterator, Sequence
@@ -58,7 +58,7 @@ class History:
             self.connection = connect_for_reading(self.path)
 
     def runs(self, limit: int, *, versions: bool = False, offset: int = 0) -> list[Run]:
-        """Newest first."""
+        """Return the runs, or only the versions among them, newest first."""
         return self._find("note IS NOT NULL" if versions else "TRUE", [], limit, offset)
 
     def by_id(self, run_id: str) -> Run | None:
@@ -90,7 +90,7 @@ class History:
         return starmap(self._run, found.fetchall())
 
     def version_before(self, run_id: str | None) -> Run | None:
-        """The newest earlier version that is fit to be a baseline. None is a run yet to start."""
+        """Return the newest complete, unfiltered version before a run, or of all if it is None."""
         return self._first(
             "note IS NOT NULL AND status = 'complete' AND partial IS NULL"
             " AND seq < coalesce((SELECT seq FROM runs WHERE run_id = ?), 9e18)",
@@ -177,6 +177,8 @@ class History:
 
 
 class StoredRun:
+    """A stored run reads its rows from the database as they are asked for."""
+
     has_outputs = True
 
     def __init__(self, connection: sqlite3.Connection, run: Run, with_media: bool = False) -> None:
@@ -216,6 +218,7 @@ class StoredRun:
         return found
 
     def unscored(self, eval_name: str) -> list[RowResult]:
+        """Return the trials whose output was stored, but whose scorers never finished."""
         query = "SELECT result FROM unscored_trials WHERE eval_id = ?"
         found = self.connection.execute(query, [self.eval_ids.get(eval_name)])
         return [msgspec.json.decode(self._whole(result), type=RowResult) for (result,) in found]

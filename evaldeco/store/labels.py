@@ -1,4 +1,4 @@
-"""The project's labels file: a line a label, only ever appended to, and shared through git."""
+"""Read and append to the project's labels file, which has a line a label and is kept in git."""
 
 import os
 import threading
@@ -29,7 +29,7 @@ class LabelFile:
     def __init__(self, project_root: Path) -> None:
         self.path = project_root / LABELS_FILE
 
-    def revision(self) -> tuple[int, int] | None:
+    def change_token(self) -> tuple[int, int] | None:
         """Return a value that changes whenever the file does, or None if there is no file."""
         try:
             found = self.path.stat()

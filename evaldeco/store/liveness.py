@@ -18,6 +18,7 @@ def lock_path(database: Path, run_id: str) -> Path:
 
 @contextmanager
 def alive(database: Path, run_id: str) -> Iterator[None]:
+    """Hold the run's lock, so that `is_alive` is true for as long as the block lasts."""
     path = lock_path(database, run_id)
     try:
         with closing(sqlite3.connect(path, isolation_level=None)) as lock:

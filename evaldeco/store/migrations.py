@@ -1,4 +1,4 @@
-"""The schema, as numbered steps. A released step never changes: add another."""
+"""Build the schema in numbered steps. A released step never changes, so add another."""
 
 import sqlite3
 

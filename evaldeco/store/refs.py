@@ -31,7 +31,7 @@ def resolve(history: History, ref: str) -> RunData:
 
 
 def resolve_for_next_run(history: History, ref: str) -> RunData:
-    """The run about to start will be the latest, so today's latest may be its prev-version."""
+    """Resolve a ref as the run about to start will see it, once that run is the latest."""
     if ref == "prev-version" and (version := history.version_before(None)):
         return history.data(version)
     return resolve(history, ref)
@@ -47,6 +47,7 @@ def own_base(history: History, ref: str, run: Run) -> RunData | None:
 
 
 def resolve_stored(history: History, ref: str) -> Run:
+    """Return the run that the ref names, which must be in the database and not in a file."""
     if run := _stored(history, encodable(ref)):
         return run
     if os.path.isfile(ref):
@@ -63,8 +64,7 @@ def revision_named(history: History, ref: str) -> str | None:
 
 def runs_at_commit(history: History, commit: str) -> Iterator[Run]:
     """Yield the usable runs that were made on a clean tree at this commit, the best first."""
-    runs = history.at_commit(commit)
-    return (run for run in runs if is_usable(run, [record.name for record in run.evals]))
+    return filter(is_usable, history.at_commit(commit))
 
 
 def _of_revision(history: History, ref: str) -> Run:

@@ -22,14 +22,13 @@ _decode_trials = msgspec.json.Decoder(list[_SearchedTrial]).decode
 
 
 class Search:
-    """A phrase to find, whatever its case and however its words are spaced."""
+    """A search finds a phrase, whatever its case and however its words are spaced."""
 
     def __init__(self, phrase: str) -> None:
         self._phrase = _normalized(phrase)
         # JSON escapes no letter or digit, so text that lacks a word is ruled out without decoding.
-        words = sorted(re.findall(r"[^\W_]+", phrase), key=len, reverse=True)[:_WORDS_IN_SQL] or [
-            ""
-        ]
+        words = re.findall(r"[^\W_]+", phrase) or [""]
+        words = sorted(words, key=len, reverse=True)[:_WORDS_IN_SQL]
         self._longest_word = words[0].lower()
         self.patterns: dict[str, str] = {}
         test = " AND ".join(map(self._containing, words))

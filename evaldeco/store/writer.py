@@ -10,7 +10,7 @@ import msgspec
 
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.records.credentials import Credentials
-from evaldeco.records.media import MARK, detach_contents
+from evaldeco.records.media import MEDIA_MARK, detach_contents
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import Run, Totals
 from evaldeco.store.database import BUSY_SECONDS, create, explained
@@ -45,12 +45,12 @@ _RECHECKS = _Table("rechecks", ("eval_id", "position", "number", "trial"))
 class Batch(NamedTuple):
     run: Run
     run_changed: bool
-    """This is true if the run changed in more than its evals and the score that follows."""
+    """The run has changed in more than its evals and the score that follows from them."""
     rows: dict[str, list[GradedRow]]
     unscored: Sequence[tuple[str, RowResult]]
     """These trials, each with its eval's name, have an output whose scorers are still busy."""
     rechecks: Sequence[tuple[str, int, Trial]]
-    """Each has its eval's name and its row's position."""
+    """Each recheck comes with its eval's name and its row's position."""
 
 
 class RunWriter:
@@ -60,7 +60,7 @@ class RunWriter:
         self._eval_ids: dict[str, int] = {}
         self._written: dict[str, Totals] = {}
         self._contents: dict[str, bytes | None] = {}
-        """These are the images and sounds that were taken out of the batch being written."""
+        """The images and sounds that were taken out of the current batch wait here, by digest."""
 
     async def write(self, batch: Batch) -> None:
         batch = Credentials().out_of_record(batch, Batch)
@@ -129,7 +129,7 @@ class RunWriter:
         width = len(table.columns)
         for index in (at for at, name in enumerate(table.columns) if name in _USERS_JSON):
             # A whole column is searched at once, since few have any media.
-            if MARK.decode() in "".join(filter(None, values[index::width])):
+            if MEDIA_MARK.decode() in "".join(filter(None, values[index::width])):
                 values[index::width] = map(self._detached, values[index::width])
 
     def _detached(self, text: str | None) -> str | None:

@@ -165,7 +165,13 @@ class _Site:
 
     def _revision(self, visit: Visit) -> str:
         history, watch = visit.history, self._watcher and self._watcher.state
-        state = history.path, visit.gate, browsing.revision(history), visit.labels.revision(), watch
+        state = (
+            history.path,
+            visit.gate,
+            browsing.change_token(history),
+            visit.labels.change_token(),
+            watch,
+        )
         return blake2b(repr(state).encode(), digest_size=8).hexdigest()
 
     @contextmanager

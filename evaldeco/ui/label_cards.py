@@ -22,14 +22,14 @@ class LabelCard(NamedTuple):
 
 
 def agreement_card(visit: Visit, run: Run, record: EvalRecord) -> AgreementCard:
-    revision = visit.labels.revision()  # It is read first, so that it is never the newer one.
+    token = visit.labels.change_token()  # It is read first, so that it is never the newer one.
     try:
         labels = visit.labels.of_eval(record.name)
     except EvaldecoError as error:
         return AgreementCard(problem=str(error))
     if not labels:
         return AgreementCard()
-    key = ("agreement", record.name, revision)
+    key = ("agreement", record.name, token)
     return AgreementCard(
         visit.remembered(key, [run], lambda: eval_agreement(visit.data(run), record, labels))
     )

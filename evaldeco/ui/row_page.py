@@ -17,7 +17,7 @@ from evaldeco.errors import EvaldecoError
 from evaldeco.records.rows import Grade, RowResult, Trial
 from evaldeco.records.runs import EvalDefinition, EvalRecord, Run, ScorerInfo
 from evaldeco.records.source import RunData
-from evaldeco.store.browsing import Sighting
+from evaldeco.store.browsing import Appearance
 from evaldeco.ui.cards import PairCard, RowCard, row_card
 from evaldeco.ui.compare_page import other_side
 from evaldeco.ui.label_cards import label_card
@@ -30,7 +30,7 @@ RUNS_LISTED = 30
 
 
 class Event(NamedTuple):
-    sighting: Sighting
+    appearance: Appearance
     grade: Grade
     move: Move
     skipped: int
@@ -65,8 +65,8 @@ def row(visit: Visit, ref: str, position: int) -> dict[str, Any]:
     card = card.showing(
         next((t for t in [*row.trials, *rechecks] if t.number + 1 == asked), card.trial)
     )
-    sightings = visit.rows(run, record.name).sightings(row, RUNS_SEARCHED)
-    events = _events(sightings, run, every=bool(visit.text("history")))
+    appearances = visit.rows(run, record.name).appearances(row, RUNS_SEARCHED)
+    events = _events(appearances, run, every=bool(visit.text("history")))
     return {
         "run": run,
         "record": record,
@@ -98,14 +98,16 @@ def _beside_baseline(baseline: RunData, index: RowIndex, card: RowCard) -> PairC
     return PairCard(before, card, (baseline.has_outputs, True))
 
 
-def _events(sightings: list[Sighting], run: Run, every: bool) -> list[Event]:
+def _events(appearances: list[Appearance], run: Run, every: bool) -> list[Event]:
     """Return the row's history, newest first."""
 
     @cache
     def scorers_of(definition: str) -> tuple[ScorerInfo, ...]:
         return msgspec.json.decode(definition, type=EvalDefinition).scorers
 
-    grades = [grade(scorers_of(s.definition), decode_scores(s.scores), s.error) for s in sightings]
+    grades = [
+        grade(scorers_of(s.definition), decode_scores(s.scores), s.error) for s in appearances
+    ]
     readings = [
         Reading(
             seen.run.run_id,
@@ -114,13 +116,13 @@ def _events(sightings: list[Sighting], run: Run, every: bool) -> list[Event]:
             found.means,
             seen.origin.run_id if seen.origin else None,
         )
-        for seen, found in zip(sightings, grades, strict=True)
+        for seen, found in zip(appearances, grades, strict=True)
     ]
     moves = list(moves_along(readings))
-    here = [seen.run.run_id for seen in sightings].index(run.run_id)
+    here = [seen.run.run_id for seen in appearances].index(run.run_id)
     listed = range(len(moves)) if every else _worth_listing(moves, here)
     return [
-        Event(sightings[at], grades[at], moves[at], at - before - 1)
+        Event(appearances[at], grades[at], moves[at], at - before - 1)
         for before, at in pairwise([-1, *listed])
     ][::-1]
 
@@ -130,7 +132,7 @@ def _bisect_command(events: Sequence[Event], eval_name: str, row_id: str) -> str
     at = next((at for at, event in enumerate(events) if event.move.kind == "broke"), len(events))
     commits = []
     for event in events[at:]:
-        git = event.sighting.git
+        git = event.appearance.git
         commits.append(git.commit if git and not git.dirty else None)
         if len(commits) > 1 and (commits[-1] or event.move.kind != "same"):
             break

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Raw
 
-from evaldeco.records.media import MARK
+from evaldeco.records.media import MEDIA_MARK
 from evaldeco.reports.wording import cut_middle, value_text
 from evaldeco.ui.chats import chat_in
 from evaldeco.ui.notation import on_one_line, written
@@ -14,7 +14,7 @@ from evaldeco.ui.notation import on_one_line, written
 TEXT_LIMIT = 20_000
 """This many characters are shown of one text."""
 _DECODED_BYTES = 500_000
-_CHAT_OR_MEDIA = re.compile(rb'"(?:role|content|parts)":|' + re.escape(MARK))
+_CHAT_OR_MEDIA = re.compile(rb'"(?:role|content|parts)":|' + re.escape(MEDIA_MARK))
 _HALF_A_WORD_AT_END = re.compile(r" \S{0,10}$")
 _HALF_A_WORD_AT_START = re.compile(r"^\S{0,10} ")
 
