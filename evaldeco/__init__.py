@@ -1,4 +1,4 @@
-"""Decorator-driven evals for LLM applications. Importing this loads the language alone."""
+"""Evaluate LLM applications with decorators. Importing this package does not load the runner."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

@@ -24,18 +24,20 @@ _PROJECT_RULES: dict[str, Rule] = {
 
 
 class Project(Struct, frozen=True):
+    """A project is a root folder with the options that its config gives."""
+
     root: Path
     database: Path
     paths: tuple[Path, ...]
     gate: Gate
     defaults: Mapping[str, Any]
-    """For the options of `eval_case`."""
+    """Every eval takes these options, unless `eval_case` or a flag gives others."""
 
 
 def find_project(
     database: str | os.PathLike[str] | None = None, *, run_code: bool = True
 ) -> Project:
-    """Without `run_code`, evaldeco.config.py is read as text and never executed."""
+    """Return the working folder's project. Without `run_code`, a Python config is only parsed."""
     database = database or os.environ.get("EVALDECO_DB")
     root, file = _locate(Path.cwd())
     options = _read(file, run_code, needs_database=not database) if file else {}
@@ -51,7 +53,7 @@ def find_project(
 
 
 def _locate(start: Path) -> tuple[Path, Path | None]:
-    """The nearest config within the repository, else the nearest folder that looks like a root."""
+    """Return the root and its config: the repository's nearest config, else the nearest root."""
     marked = None
     for folder in (start, *start.parents):
         files = [folder / name for name in CONFIG_FILES if _configures(folder / name)]
@@ -113,7 +115,7 @@ def _execute(file: Path) -> Any:
 
 
 def _literals(file: Path, needs_database: bool) -> dict[str, Any]:
-    """The options that a reader of runs needs, where they are written out."""
+    """Return `db_path` and `gate` from a Python config that spells them out, without running it."""
     import ast
 
     try:

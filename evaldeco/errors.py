@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from types import FrameType
 from typing import NamedTuple
 
@@ -51,6 +52,12 @@ def short_path(path: str | os.PathLike[str]) -> str:
         return os.fspath(path).removeprefix(os.path.join(os.getcwd(), ""))
     except OSError:  # A task went into a temporary folder, which is gone.
         return os.fspath(path)
+
+
+def warn(message: str) -> None:
+    """Tell the user of a problem that does not stop the run, unless stderr has closed."""
+    with suppress(OSError):
+        print(f"evaldeco: {message}", file=sys.stderr)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -10,13 +10,17 @@ from typing import Any, ForwardRef, get_args
 from evaldeco.dsl.signatures import declared_signature
 from evaldeco.errors import EvaldecoError, suggest
 
-VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 def is_async(function: Any) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(
         type(function).__call__
     )
+
+
+def is_required(parameter: Parameter) -> bool:
+    return parameter.kind not in _VARIADIC and parameter.default is Parameter.empty
 
 
 def signature_of(function: Callable[..., Any]) -> inspect.Signature:
@@ -67,12 +71,12 @@ class BoundTask:
         self.parameters = {
             name: parameter
             for name, parameter in declared.items()
-            if parameter.kind not in VARIADIC and name not in params and name not in fixtures
+            if parameter.kind not in _VARIADIC and name not in params and name not in fixtures
         }
         self._any_keyword = Parameter.VAR_KEYWORD in kinds
         self._keywords = {n for n, p in self.parameters.items() if p.kind != p.POSITIONAL_ONLY}
         self._required = {n for n, p in self.parameters.items() if p.default is p.empty}
-        self._check(any_argument=bool(kinds.intersection(VARIADIC)))
+        self._check(any_argument=bool(kinds.intersection(_VARIADIC)))
 
         # The parameter that takes an input as the one argument, if it must be named.
         sole = next(iter(self._required or self.parameters), None)

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection
 from contextlib import asynccontextmanager, contextmanager
 from typing import Any
 
-from evaldeco.collect.binding import VARIADIC, is_async, signature_of
-from evaldeco.collect.bound_scorer import OFFERED
+from evaldeco.collect.binding import is_async, is_required, signature_of
+from evaldeco.collect.bound_scorer import OFFERED_TO_SCORERS
 from evaldeco.errors import EvaldecoError, suggest
 
 OFFERED_TO_FIXTURES = ("input", "metadata")
@@ -20,7 +20,7 @@ class BoundFixture:
         self, name: str, function: Callable[..., Any], params: Collection[str], eval_label: str
     ) -> None:
         label = f"{eval_label}: fixture {name!r}"
-        if name in OFFERED or name in params:
+        if name in OFFERED_TO_SCORERS or name in params:
             raise EvaldecoError(f"{label} has a name that is already an argument. Rename it.")
         if is_async(function):
             raise EvaldecoError(f"{label} must yield its value, not return it.")
@@ -31,8 +31,7 @@ class BoundFixture:
             )
         parameters = signature_of(function).parameters
         for asked, parameter in parameters.items():
-            is_required = parameter.kind not in VARIADIC and parameter.default is parameter.empty
-            if is_required and asked not in OFFERED_TO_FIXTURES:
+            if is_required(parameter) and asked not in OFFERED_TO_FIXTURES:
                 raise EvaldecoError(
                     f"{label} asks for {asked!r}.{suggest(asked, OFFERED_TO_FIXTURES)}\n"
                     f"A fixture can take: {', '.join(OFFERED_TO_FIXTURES)}."
@@ -42,7 +41,7 @@ class BoundFixture:
         self.is_async = inspect.isasyncgenfunction(inspect.unwrap(function)) or hasattr(
             function, "__aenter__"
         )
-        """It is known to be async, and so is made on the event loop, which it may need."""
+        """A fixture that is known to be async is made on the event loop, which it may need."""
         self.make: Callable[..., Any] = function
         if inspect.isgeneratorfunction(function):
             self.make = contextmanager(function)

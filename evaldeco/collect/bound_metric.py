@@ -12,8 +12,9 @@ import msgspec
 from msgspec import Raw
 
 from evaldeco.analysis.measuring import BuiltIn, Counts, Measure, MetricError, output_json
-from evaldeco.collect.binding import VARIADIC, is_async, signature_of
+from evaldeco.collect.binding import is_async, is_required, signature_of
 from evaldeco.collect.bound_scorer import ROUNDING_SLACK, check_threshold_and_scale
+from evaldeco.collect.settings import float_or_none
 from evaldeco.dsl.metric import Metric
 from evaldeco.errors import EvaldecoError, suggest
 from evaldeco.metrics.classification import FormulaFunction
@@ -24,7 +25,7 @@ from evaldeco.records.restoring import Classes, Unrestorable, classes_in, recall
 from evaldeco.records.rows import NULL, RowResult
 from evaldeco.records.values import classes_seen, encodable
 
-OFFERED = ("inputs", "outputs", "expected", "metadata")
+OFFERED_TO_METRICS = ("inputs", "outputs", "expected", "metadata")
 
 
 class BoundMetric:
@@ -39,7 +40,7 @@ class BoundMetric:
         self.info = MetricInfo(
             name=encodable(part.name),
             fingerprint=fingerprint(code, part.scale and list(map(float, part.scale))),
-            threshold=None if part.threshold is None else float(part.threshold),
+            threshold=float_or_none(part.threshold),
             description=encodable(part.description),
             formula=formula,
         )
@@ -62,11 +63,13 @@ class BoundMetric:
         if is_async(part.function):
             raise EvaldecoError(f"{label} is async. A metric is a plain function, called often.")
         for name, parameter in self.parameters.items():
-            is_required = parameter.kind not in VARIADIC and parameter.default is Parameter.empty
-            if is_required and (name not in OFFERED or parameter.kind == Parameter.POSITIONAL_ONLY):
+            can_be_given = (
+                name in OFFERED_TO_METRICS and parameter.kind != Parameter.POSITIONAL_ONLY
+            )
+            if is_required(parameter) and not can_be_given:
                 raise EvaldecoError(
-                    f"{label} asks for {name!r}.{suggest(name, OFFERED)}\n"
-                    f"A metric can take, by keyword: {', '.join(OFFERED)}."
+                    f"{label} asks for {name!r}.{suggest(name, OFFERED_TO_METRICS)}\n"
+                    f"A metric can take, by keyword: {', '.join(OFFERED_TO_METRICS)}."
                 )
         check_threshold_and_scale(part.threshold, part.scale, label)
         if part.scale and isinstance(part.function, FormulaFunction):
@@ -74,14 +77,16 @@ class BoundMetric:
 
 
 class _UsersMeasure:
+    """Compute a user's metric, by rebuilding the lists of values that its function asks for."""
+
     def __init__(self, metric: BoundMetric, classes: Classes) -> None:
         self._part, self._classes = metric.part, classes
-        self._asks = [name for name in OFFERED if name in metric.parameters]
+        self._asks = [name for name in OFFERED_TO_METRICS if name in metric.parameters]
         self._columns: dict[str, dict[int, Any]] = {
             name: {} for name in self._asks if name != "outputs"
         }
         self._stored: dict[bytes | None, bytes] = {}
-        """This has the JSON of each output by its key, with the content of its media if known."""
+        """Each output's JSON is kept by its key, with the content of its media if that is known."""
         self._output = cache(lambda key: self._restored(Raw(self._stored[key]), "output"))
 
     def row_key(self, row: RowResult) -> int:

@@ -7,13 +7,13 @@ from collections.abc import Collection, Mapping
 from inspect import Parameter
 from typing import Any
 
-from evaldeco.collect.binding import VARIADIC, is_async, signature_of
+from evaldeco.collect.binding import is_async, is_required, signature_of
 from evaldeco.collect.settings import is_list, is_number
 from evaldeco.dsl.scorer import Score, Scorer, ScorerError
 from evaldeco.errors import EvaldecoError, suggest
 from evaldeco.records.values import encodable, fields_of
 
-OFFERED = ("input", "output", "expected", "metadata", "trace", "duration_ms")
+OFFERED_TO_SCORERS = ("input", "output", "expected", "metadata", "trace", "duration_ms")
 ROUNDING_SLACK = 1e-6
 """A score may be this far out of range, as a cosine computed in 32-bit floats can be."""
 
@@ -33,12 +33,12 @@ class BoundScorer:
         self.signature = signature_of(part.function)
         self.gives_several = part.scores is not None
         self._only_asserts = self.signature.return_annotation in (None, "None")
-        self._check([*OFFERED, *fixtures])
+        self._check([*OFFERED_TO_SCORERS, *fixtures])
         self.names = tuple(map(encodable, part.scores or [part.name]))
         """One call gives the scores with these names."""
         parameters = self.signature.parameters
         self.fixtures = tuple(name for name in parameters if name in fixtures)
-        asks = [name for name in parameters if name in OFFERED]
+        asks = [name for name in parameters if name in OFFERED_TO_SCORERS]
         if any(parameter.kind == Parameter.VAR_KEYWORD for parameter in parameters.values()):
             asks += [name for name in ("input", "output", "expected") if name not in asks]
         self.asks = tuple(asks)
@@ -59,10 +59,10 @@ class BoundScorer:
         required = {
             name: parameter
             for name, parameter in self.signature.parameters.items()
-            if parameter.kind not in VARIADIC and parameter.default is Parameter.empty
+            if is_required(parameter)
         }
         ours = str(getattr(part.function, "__module__", "")).startswith("evaldeco.scorers")
-        if isinstance(part.function, type) or (ours and required.keys() - OFFERED):
+        if isinstance(part.function, type) or (ours and required.keys() - OFFERED_TO_SCORERS):
             raise EvaldecoError(f"{label} builds a scorer, so call it: {part.name}(...).")
         for name, parameter in required.items():
             if name not in offered:

@@ -10,7 +10,7 @@ from evaldeco.user_code import is_users_file
 
 
 class FreshLoader(machinery.SourceFileLoader):
-    """Python compares whole seconds and sizes, so a quick edit would run the old bytecode."""
+    """Drop bytecode that is no newer than its source. Python's own check misses a quick edit."""
 
     def get_code(self, fullname: str) -> CodeType | None:
         with suppress(OSError):

@@ -28,9 +28,9 @@ class Collected(Struct, frozen=True):
     load_errors: list[LoadError]
     importer: Importer | None = None
     reads: Reads | None = None
-    """These are the files and variables that importing the project read."""
+    """Importing the project read these files and variables."""
     environment: dict[str, str] = {}
-    """This is the environment as the import left it."""
+    """The import left the environment in this state."""
 
     def enter(self, plan: Plan) -> None:
         """Make the eval's own folder importable before it runs, for helpers imported late."""

@@ -11,7 +11,7 @@ from msgspec import Struct
 from evaldeco.collect.binding import BoundTask
 from evaldeco.collect.bound_fixture import BoundFixture
 from evaldeco.collect.bound_scorer import BoundScorer
-from evaldeco.collect.settings import RULES, Settings
+from evaldeco.collect.settings import RULES, Settings, float_or_none
 from evaldeco.dsl.metric import Metrics, as_metrics
 from evaldeco.dsl.options import check_options
 from evaldeco.dsl.registry import EvalCase, defined_as, name_of
@@ -38,7 +38,7 @@ class Plan(Struct, frozen=True, dict=True, eq=False):
     task: BoundTask
     scorers: tuple[BoundScorer, ...]
     params_hash: str
-    """This tells the eval's variants apart in the cache."""
+    """The cache tells the eval's variants apart by this hash."""
     fixtures: tuple[BoundFixture, ...] = ()
     metrics: "tuple[BoundMetric, ...]" = ()
 
@@ -67,6 +67,7 @@ class Plan(Struct, frozen=True, dict=True, eq=False):
 def plan_all(
     cases: Iterable[EvalCase], defaults: Mapping[str, Any], flags: Mapping[str, Any]
 ) -> tuple[list[Plan], list[LoadError]]:
+    """Return the plans of the sound evals, and an error for each of the others."""
     plans, errors = [], []
     for case in cases:
         try:
@@ -115,10 +116,10 @@ def plans_of(
             scorers=infos,
             metrics=tuple(each.info for each in metrics),
             trials=settings.trials,
-            min_score=None if settings.min_score is None else float(settings.min_score),
+            min_score=float_or_none(settings.min_score),
             max_errors=float(settings.max_errors),
-            max_cost=None if settings.max_cost is None else float(settings.max_cost),
-            max_p95_ms=None if settings.max_p95_ms is None else float(settings.max_p95_ms),
+            max_cost=float_or_none(settings.max_cost),
+            max_p95_ms=float_or_none(settings.max_p95_ms),
             place=encodable(str(case.place)),
             tags=tuple(settings.tags),
             params=shown,
@@ -152,7 +153,7 @@ def _describe(scorer: BoundScorer) -> Iterator[ScorerInfo]:
     """Yield a record for each score that the scorer gives."""
     part = scorer.part
     code = fingerprint(part.function, part.scale and list(map(float, part.scale)))
-    threshold = None if part.threshold is None else float(part.threshold)
+    threshold = float_or_none(part.threshold)
     descriptions = part.scores if isinstance(part.scores, Mapping) else {}
     for name in scorer.names:
         yield ScorerInfo(name, code, threshold, encodable(descriptions.get(name, part.description)))

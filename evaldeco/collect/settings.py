@@ -13,6 +13,8 @@ from evaldeco.errors import EvaldecoError
 
 
 class Settings(Struct, frozen=True):
+    """Settings are an eval's options, once the config, the decorator and the flags are merged."""
+
     trials: int = 1
     concurrency: int = 8
     timeout: float | None = 600
@@ -43,6 +45,11 @@ def is_number(value: Any, low: float, high: float = math.inf) -> bool:
 def is_list(value: Any, of: Any = object) -> bool:
     many = isinstance(value, Collection) and not isinstance(value, str | bytes | Mapping)
     return many and all(isinstance(each, of) for each in value)
+
+
+def float_or_none(number: float | None) -> float | None:
+    """Return an option's number as a plain float, which a record can store."""
+    return None if number is None else float(number)
 
 
 def _whole(low: int, high: int) -> Rule:

@@ -1,15 +1,13 @@
-"""`dataset` declares where rows come from. Nothing is read until a run asks for rows."""
+"""Define `dataset`, which says where rows come from. Nothing is read until a run asks for rows."""
 
 import os
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, TypedDict, TypeVar, Unpack, overload
+from typing import Any, NamedTuple, TypedDict, Unpack, overload
 
 from evaldeco.dsl.options import Rule, check_options
-from evaldeco.dsl.registry import is_task, stack_of
+from evaldeco.dsl.registry import Task, is_task, stack_of
 from evaldeco.dsl.row import MISSING
 from evaldeco.errors import EvaldecoError, Place, caller
-
-Task = TypeVar("Task", bound=Callable[..., Any])
 
 
 class DatasetOptions(TypedDict, total=False):
@@ -118,7 +116,7 @@ def dataset(source: object = MISSING, /, **options: Unpack[DatasetOptions]) -> A
 
 
 def as_datasets(data: object) -> list[Dataset]:
-    """A list of parts, paths or functions is several datasets; any other list is rows."""
+    """Return a dataset for each item of a list of datasets, paths or functions, or else one."""
     if isinstance(data, list | tuple) and data and all(map(_stands_for_rows, data)):
         return [dataset(each) for each in data]
     return [dataset(data)]

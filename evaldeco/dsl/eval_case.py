@@ -1,13 +1,14 @@
-"""`eval_case`: register a function as the task of an eval."""
+"""Define `eval_case`, which registers a function as the task of an eval."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, Unpack, overload
+from typing import Any, Unpack, overload
 
 from evaldeco.dsl.dataset import Dataset, as_datasets
 from evaldeco.dsl.options import EvalOptions
 from evaldeco.dsl.registry import (
     EvalCase,
     Parts,
+    Task,
     defined_as,
     is_task,
     name_of,
@@ -16,8 +17,6 @@ from evaldeco.dsl.registry import (
 )
 from evaldeco.dsl.scorer import Scorer, Scorers, as_scorers
 from evaldeco.errors import EvaldecoError, caller, importing_frame, place_of
-
-Task = TypeVar("Task", bound=Callable[..., Any])
 
 
 @overload
@@ -70,6 +69,7 @@ def eval_case(
 def define_case(
     task: Any, name: str | None, data: object, scorers: Scorers | None, options: EvalOptions
 ) -> EvalCase:
+    """Check the arguments of `eval_case`, and return the eval without registering it."""
     if isinstance(task, Dataset | Scorer):
         kind = type(task).__name__.lower()
         raise EvaldecoError(

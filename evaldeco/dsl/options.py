@@ -1,4 +1,4 @@
-"""The options of an eval and of a project, as users write them."""
+"""Define the options of an eval and of a project, as users write them."""
 
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +10,7 @@ from evaldeco.errors import EvaldecoError, suggest
 Gate = Literal["auto", "threshold", "noise"]
 GATES: tuple[Gate, ...] = get_args(Gate)
 Rule = tuple[Callable[[Any], bool], str]
-"""A test of an option's value, and what it wants in words."""
+"""A rule is a test of an option's value, and the words for what the test wants."""
 
 
 class EvalOptions(TypedDict, total=False):
@@ -45,7 +45,7 @@ def define_config(**options: Unpack[ProjectOptions]) -> ProjectOptions:
 def check_options(
     options: Mapping[str, Any], rules: Mapping[str, Rule], place: object, also: Sequence[str] = ()
 ) -> None:
-    """`also` are options that are checked elsewhere, for a message to offer."""
+    """Raise for an unknown or invalid option. Messages also offer the option names in `also`."""
     known = [*also, *rules]
     for key, value in options.items():
         if key not in rules:

@@ -1,8 +1,8 @@
-"""The evals declared so far, and the parts stacked on each function."""
+"""Keep the evals that have been declared so far, and the parts stacked on each function."""
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from evaldeco.errors import Place
 
@@ -11,22 +11,28 @@ if TYPE_CHECKING:
     from evaldeco.dsl.options import EvalOptions
     from evaldeco.dsl.scorer import Scorer
 
+Task = TypeVar("Task", bound=Callable[..., Any])
+
 
 class Parts(NamedTuple):
+    """An eval's parts are its datasets and its scorers."""
+
     datasets: "list[Dataset]"
     scorers: "list[Scorer[..., Any]]"
 
 
 class EvalCase(NamedTuple):
+    """An eval case is an eval as the user declared it, before it has been checked."""
+
     name: str
     task: Callable[..., Any]
     given: Parts
     stacked: Parts
-    """From top to bottom. It fills as decorators apply, so their order does not matter."""
+    """Decorators add these parts, listed from top to bottom, even after the eval is registered."""
     options: "EvalOptions"
     place: Place
     file: str
-    """Of the module whose import declared it, perhaps through a helper in another file."""
+    """Importing this file declared the eval, perhaps through a helper in another file."""
     module: str
     is_decorated: bool
     """The task was registered while being defined, so decorators above may yet wrap it."""
@@ -44,6 +50,7 @@ registered: list[EvalCase] = []
 
 
 def stack_of(task: Any) -> Parts:
+    """Return the parts that decorators have attached to the task, for the caller to add to."""
     # An attribute, because `functools.wraps` carries it through the user's own decorators.
     function = getattr(task, "__func__", task)
     attributes = getattr(function, "__dict__", {})
@@ -57,7 +64,7 @@ def stack_of(task: Any) -> Parts:
 
 
 def layers_of(function: Any) -> list[Any]:
-    """A function and all that it wraps, from the outside in."""
+    """Return the function and all that it wraps, from the outside in."""
     layers = [function]
     while len(layers) < 100 and (inner := getattr(layers[-1], "__wrapped__", None)):
         layers.append(inner)
@@ -65,13 +72,14 @@ def layers_of(function: Any) -> list[Any]:
 
 
 def defined_as(task: Any) -> Any:
-    """What the task's name in its module now stands for, if that is the task or wraps it."""
+    """Return what the task's name in its module now stands for, if that is the task or wraps it."""
     function = layers_of(task)[-1]
     named = getattr(function, "__globals__", {}).get(getattr(function, "__qualname__", None))
     return named if callable(named) and is_layer(task, named) else None
 
 
 def is_layer(function: Any, outermost: Any) -> bool:
+    """Say whether `outermost` is the function or wraps it."""
     return any(each is function for each in layers_of(outermost))
 
 

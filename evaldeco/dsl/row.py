@@ -1,4 +1,4 @@
-"""One row of a dataset, whatever it was read from."""
+"""Define one row of a dataset, whatever it was read from."""
 
 from collections.abc import Mapping
 from enum import Enum
@@ -13,7 +13,7 @@ class Missing(Enum):
 
 
 MISSING = Missing.MISSING
-"""The `expected` of a row that has none. `None` is an answer like any other."""
+"""A row without an expected value has this in its place. `None` is an answer like any other."""
 
 
 class Row(NamedTuple):
@@ -22,4 +22,4 @@ class Row(NamedTuple):
     id: Any
     metadata: Mapping[str, Any]
     folder: "Path | None" = None
-    """This was put before the relative paths in a data file, and is no part of their identity."""
+    """Relative paths in a data file start at this folder, which is no part of their identity."""

@@ -1,4 +1,4 @@
-"""What application code can know of the trial that is running it."""
+"""Keep what application code can know of the trial that is running it."""
 
 from _thread import RLock
 from collections.abc import Callable
@@ -15,11 +15,13 @@ if TYPE_CHECKING:
 
 
 class CacheEntry:
+    """An entry holds the result of one pure `@cached` call, or MISSING until that is known."""
+
     value: Any = MISSING
 
 
 class Recording(NamedTuple):
-    """This holds what a pure `@cached` call added to the trace, for a later hit to replay."""
+    """A recording holds what a pure `@cached` call added to the trace, for a hit to replay."""
 
     logs: list[dict[str, Any]]
     evidence: "list[Evidence]"
@@ -36,11 +38,11 @@ class Cache(Protocol):
     def entry(
         self, function: Callable[..., Any], args: Any, kwargs: Any, scope: "TrialScope"
     ) -> AbstractContextManager[CacheEntry]:
-        """On a miss, the value that the caller puts in the entry is kept."""
+        """Look up a call of a pure function. On a miss, keep the value that the caller enters."""
 
 
 class TrialScope:
-    """The state of one running trial, which follows the app into its tasks and threads.
+    """A scope holds the state of one trial, and follows the app into its tasks and threads.
 
     A scope is made for every trial, so most fields are class defaults that cost nothing until set.
     """
@@ -57,11 +59,11 @@ class TrialScope:
     simulator_seconds = 0.0
     span_collector: "SpanCollector | None" = None
     stored_entries = 0
-    """So many entries of the trace are in the trial's record already."""
+    """The trial's record already holds this many entries of the trace."""
     cache_hits = 0
     cache_keys: set[str] | None = None
     cached_functions: dict[str, bool] | None = None
-    """This says, for each bare `@cached` function that ran, whether it made a model request."""
+    """Each bare `@cached` function that ran is mapped to whether it made a model request."""
 
     def __init__(
         self, number: int, cache: Cache | None, row_id: str = "", params_hash: str = ""
@@ -75,16 +77,16 @@ class TrialScope:
 current_scope: ContextVar[TrialScope | None] = ContextVar("evaldeco_trial", default=None)
 
 open_recordings: ContextVar[tuple[Recording, ...]] = ContextVar("evaldeco_recordings", default=())
-"""This has a recording for each pure `@cached` call that the running code is inside."""
+"""Each pure `@cached` call that the running code is inside has a recording here."""
 
 open_cached_calls: ContextVar[tuple[str, ...]] = ContextVar("evaldeco_cached_calls", default=())
-"""This names each bare `@cached` function that the running code is inside."""
+"""Each bare `@cached` function that the running code is inside has its name here."""
 
 is_simulating = ContextVar("evaldeco_simulating", default=False)
-"""This is true while the running code is inside `simulated_user()`."""
+"""The value is true while the running code is inside `simulated_user()`."""
 
 first_use = RLock()
-"""Held while a scope's field is filled in, since a trial's threads may race to use it first."""
+"""Hold this lock to fill in a scope's field, since a trial's threads may race to use it first."""
 
 
 def note_cached_calls(scope: TrialScope, made_request: bool) -> None:

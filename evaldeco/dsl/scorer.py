@@ -1,4 +1,4 @@
-"""`scorer`, the part that it builds, and what a scorer may return or assume."""
+"""Define `scorer`, and what a scorer may return, raise or assume."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack, overload
@@ -20,7 +20,7 @@ class Score(NamedTuple):
 
 
 class Skipped(Exception):
-    """An `assume` was false."""
+    """`assume` raises this to leave the row out of the calling scorer's mean."""
 
 
 class ScorerError(Exception):

@@ -1,4 +1,4 @@
-"""`simulated_user`: mark the part of a task that plays the user, and so is not the app."""
+"""Define `simulated_user`, which marks the part of a task that plays the user."""
 
 from time import perf_counter
 

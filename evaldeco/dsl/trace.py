@@ -10,7 +10,7 @@ from evaldeco.dsl.scope import TrialScope, current_scope, first_use, open_record
 
 @dataclass(frozen=True)
 class ToolCall:
-    """This is a model's request that a tool be run."""
+    """A tool call is a model's request that a tool be run."""
 
     name: str
     arguments: Any = None
@@ -31,7 +31,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Usage:
-    """This describes one model call. `input_tokens` includes the cached ones."""
+    """A usage record describes one model call. `input_tokens` includes the cached ones."""
 
     model: str | None = None
     input_tokens: int = 0
@@ -41,7 +41,7 @@ class Usage:
     """The cost is in US dollars, or None where the price is unknown."""
     cache_write_tokens: int = 0
     tokens_known: bool = True
-    """This is false where the server reported no usage, so the counts of 0 say nothing."""
+    """Where the server reported no usage, this is false and the counts of 0 say nothing."""
     replayed: bool = False
     """The reply came from an earlier run, so this run did not pay `cost`."""
     # The rest is known only of a call that was captured at the HTTP client.
@@ -53,11 +53,11 @@ class Usage:
 
 @dataclass(frozen=True)
 class Span:
-    """This is an OpenTelemetry span that the task opened."""
+    """A span is one step of the task, as OpenTelemetry reported it."""
 
     name: str
     start_ms: float
-    """It counts from the start of the trial's first span."""
+    """The start is measured from that of the trial's first span."""
     duration_ms: float
     id: str
     parent_id: str | None = None
@@ -72,13 +72,13 @@ class Trace:
     logs: list[dict[str, Any]] = field(default_factory=list)
     """Each call of `log` adds a dict."""
     usage: list[Usage] = field(default_factory=list)
-    """These are the task's model calls."""
+    """The task made these model calls."""
     judge_usage: list[Usage] = field(default_factory=list)
-    """These are the model calls that scorers made."""
+    """The scorers made these model calls."""
     spans: list[Span] = field(default_factory=list)
-    """These are the task's spans, in the order they were opened."""
+    """The task opened these spans, in this order."""
     simulator_usage: list[Usage] = field(default_factory=list)
-    """These are the calls made inside `simulated_user()`."""
+    """The code inside `simulated_user()` made these model calls."""
 
     @property
     def tool_calls(self) -> list[ToolCall]:

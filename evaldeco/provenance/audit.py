@@ -10,7 +10,7 @@ from functools import cache
 from typing import Any
 
 Handlers = Mapping[str, Callable[..., None]]
-"""This maps an event's name to the function that is called with the event's arguments."""
+"""Each event's name is mapped to the function that is called with the event's arguments."""
 
 _handlers: dict[str, tuple[Callable[..., None], ...]] = {}
 

@@ -21,14 +21,14 @@ from evaldeco.user_code import is_users_file
 
 
 class Reach:
-    """Walk breadth first, since an app's chain of calls may be longer than Python's stack."""
+    """Gather the code that a value reaches, breadth first, since call chains may be very long."""
 
     def __init__(self, root: Any) -> None:
         self.code_hashes: set[str] = set()
         self.globals: list[tuple[str, Any]] = []
-        """These are the module-level names that the code reads, with their values."""
+        """The code reads these module-level names, which have these values."""
         self.revisions: set[str] = set()
-        """These name each revised built-in scorer that the code uses, as in "numeric.2"."""
+        """Each revised built-in scorer that the code uses is named here, as in "numeric.2"."""
         self.assignments = Assignments()
         self._seen: dict[tuple[Any, ...], Any] = {}
         self._waiting: deque[tuple[Any, ...]] = deque()

@@ -18,9 +18,11 @@ _listeners: list[Callable[["Access"], None]] = []
 
 
 class Access(NamedTuple):
+    """An access is the reading or writing of a file, or the reading of an environment variable."""
+
     kind: Literal["read", "write", "variable"]
     name: str
-    """This is a variable's name, or a file's path from the project's root."""
+    """The name is that of a variable, or a file's path from the project's root."""
 
 
 @contextmanager
@@ -78,7 +80,7 @@ class Reads:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.files: dict[str, str] = {}
-        """This has the hash of each file at the time when it was first read."""
+        """Each file has the hash of its content at the time when it was first read."""
         self.written: set[str] = set()
         """A file that the app writes, such as a log, is no part of it."""
         self.variables: set[str] = set()

@@ -19,11 +19,11 @@ Namespace = dict[str, Any]
 
 
 class Code(NamedTuple):
-    """This is the hash of one statement or lambda, with what it refers to."""
+    """A piece of code is one statement or lambda, known by its hash and by what it refers to."""
 
     hash: str
     names: list[str]
-    """It reads these names and does not bind them itself."""
+    """The code reads these names and does not bind them itself."""
     attributes: list[ast.Attribute]
     used_whole: list[ast.Name | ast.Attribute]
     """These references are more than the start of a longer dotted name."""

@@ -79,7 +79,7 @@ def _replayed(aiohttp: Any, request: Any, body: bytes, headers: dict[str, str]) 
 
 
 class _WatchedReader:
-    """Stands in for a response's `StreamReader`, and shows the exchange what the app reads."""
+    """Stand in for a response's `StreamReader`, and show the exchange what the app reads."""
 
     def __init__(self, reader: Any, exchange: Exchange) -> None:
         self._reader, self._exchange = reader, exchange

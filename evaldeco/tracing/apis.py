@@ -13,14 +13,16 @@ from evaldeco.tracing.streams import Json
 
 
 class Api(NamedTuple):
+    """An API is one vendor's format for the requests and responses of a model."""
+
     path: str
-    """A pattern for the end of the address. A group in it is the model's name."""
+    """The end of the address matches this pattern, in which a group is the model's name."""
     required: str
     """The body must have this key, since other services have paths such as /messages too."""
     prompt: str
-    """The key that holds the request's messages."""
+    """The request's messages are under this key."""
     reply: Callable[[Json], list[Any]] | None
-    """Return the items of a response's message. Raises where the body has none."""
+    """The function returns the items of a response's message, and raises if there is none."""
     join: Callable[[list[Json]], tuple[Json, bool]] | None
 
 

@@ -1,7 +1,6 @@
 """Keep what a trial paid for, so that the same trial of a later run can reuse it."""
 
 import inspect
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -23,6 +22,7 @@ from evaldeco.dsl.scope import (
     open_recordings,
 )
 from evaldeco.dsl.signatures import declared_signature
+from evaldeco.errors import warn
 from evaldeco.provenance.fingerprint import fingerprint, snapshot
 from evaldeco.provenance.opened_files import own_work
 from evaldeco.records.identity import canonical
@@ -33,12 +33,16 @@ if TYPE_CHECKING:
 
 
 class CacheStore(Protocol):
+    """A store keeps bytes by key from one run to the next."""
+
     def load(self, key: str) -> bytes | None: ...
 
     def save(self, key: str, data: bytes) -> None: ...
 
 
 class CallCache:
+    """A call cache pickles model replies and the results of pure functions into a store."""
+
     def __init__(self, store: CacheStore) -> None:
         self.store = store
         self._warned = False
@@ -61,7 +65,7 @@ class CallCache:
             with own_work():
                 self.store.save(key, pickle.dumps(value))
         except Exception as error:
-            self._warn(f"a @cached result was not kept: {error!r}")
+            self._warn_once(f"a @cached result was not kept: {error!r}")
 
     @contextmanager
     def entry(
@@ -74,7 +78,9 @@ class CallCache:
         with own_work():
             call = self._identify(function, args, kwargs)
         if call is None:
-            self._warn(f"@cached {name_of(function)} was given an argument that cannot be hashed")
+            self._warn_once(
+                f"@cached {name_of(function)} was given an argument that cannot be hashed"
+            )
             yield entry
             return
         key = take_key(scope, [call, scope.params_hash])
@@ -124,10 +130,10 @@ class CallCache:
         except TypeError:  # It cannot be hashed, or cannot be referred to weakly.
             return fingerprint(function)
 
-    def _warn(self, problem: str) -> None:
+    def _warn_once(self, problem: str) -> None:
         if not self._warned:
             self._warned = True
-            print(f"evaldeco: {problem}", file=sys.stderr)
+            warn(problem)
 
 
 def take_key(scope: TrialScope, call: Any) -> str:

@@ -21,7 +21,7 @@ Evidence: TypeAlias = "Sighting | Exchange"
 
 
 class CallCounter:
-    """Counts the model calls of one trial's task, its simulated user, or its scorers."""
+    """Count the model calls of one trial's task, its simulated user, or its scorers."""
 
     def __init__(self, calls: list[Usage], is_simulator: bool = False) -> None:
         self._is_simulator = is_simulator

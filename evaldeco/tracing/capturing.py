@@ -1,4 +1,4 @@
-"""While a run lasts, what the app does on any thread is credited to the trial that caused it."""
+"""Credit what the app does during a run, on any thread, to the trial that caused it."""
 
 import functools
 import threading
@@ -20,7 +20,7 @@ Function = Callable[..., Any]
 
 _lock = threading.Lock()
 _runs: list[Patches] = []
-"""An entry for each run in progress. They share one set of patches."""
+"""Each run in progress has an entry, and all share one set of patches."""
 
 
 @contextmanager
@@ -38,7 +38,7 @@ def capturing() -> Iterator[None]:
 
 
 _Position = tuple[TrialScope | None, tuple[Recording, ...], tuple[str, ...]]
-"""This is the trial that some code runs in, and the `@cached` calls that it is inside."""
+"""A position is the trial that some code runs in, and the `@cached` calls that it is inside."""
 
 
 def _position() -> _Position:
@@ -127,9 +127,9 @@ def _own_tracer() -> Any:
 
 
 def _record_spans(module: Any, patches: Patches) -> None:
-    from evaldeco.tracing.spans import recording
+    from evaldeco.tracing.spans import collecting_spans
 
-    patches.wrap(module.Tracer, "start_span", recording)
+    patches.wrap(module.Tracer, "start_span", collecting_spans)
 
 
 def _watch_client(name: str) -> Hook:

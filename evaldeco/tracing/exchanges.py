@@ -1,4 +1,4 @@
-"""One HTTP request to a model's API and its response, whichever client carries them."""
+"""Follow one HTTP request to a model's API and its response, whichever client carries them."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -63,7 +63,7 @@ class Exchange:
         self._scope, self._api, self._address, self._model = scope, api, address, model
         self._counter, self._node = counter_of(scope), current_node(scope)
         self.outer = _being_sent.get()
-        """The exchange that another client was sending when this one began, if any."""
+        """Another client may have been sending this outer exchange when the present one began."""
         self._details: dict[str, Any] = {}
         with suppress(Exception):  # Its tokens count, even if its messages cannot be read.
             self._details["settings"] = settings_in(request)

@@ -31,7 +31,7 @@ def watch(httpx: Any, patches: Patches) -> None:
             await self._stream.aclose()
 
     class ReplayedStream(httpx.SyncByteStream, httpx.AsyncByteStream):  # type: ignore[misc]
-        """Yields its body only once, since an SDK may iterate again to drain a connection."""
+        """Yield the body only once, since an SDK may iterate again to drain a connection."""
 
         def __init__(self, body: bytes) -> None:
             self._chunks = iter([body])
@@ -104,7 +104,7 @@ def watch(httpx: Any, patches: Patches) -> None:
 
 
 class _WatchedChunks:
-    """Passes on a stream's chunks. An async generator would need closing when it is abandoned."""
+    """Pass on a stream's chunks. An async generator would need closing when it is abandoned."""
 
     def __init__(self, chunks: Any, exchange: Exchange) -> None:
         self._chunks, self._exchange = chunks, exchange

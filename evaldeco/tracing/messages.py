@@ -14,7 +14,7 @@ _UNSHOWN = {"reasoning", "thinking", "redacted_thinking", "reasoningContent", "c
 
 
 class MessageReader:
-    """Reads one trial's messages. A history that is sent again is read, and held, only once."""
+    """Read one trial's messages. A history that is sent again is read, and held, only once."""
 
     def __init__(self, describe: Callable[[Any], str] | None = None) -> None:
         """`describe` gives the text that stands for a part that is no text, call or result."""

@@ -1,4 +1,4 @@
-"""Changes to other libraries that last only as long as a run, and import nothing themselves."""
+"""Patch other libraries for as long as a run lasts, without importing any of them."""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -11,7 +11,7 @@ Hook = Callable[[Any, "Patches"], None]
 
 
 class Patches:
-    """Runs each hook on its module, now or when the app imports it, until `undo`."""
+    """Run each hook on its module, now or when the app imports it, until `undo` is called."""
 
     def __init__(self, hooks: Mapping[str, Hook]) -> None:
         self._hooks = dict(hooks)

@@ -1,4 +1,4 @@
-"""What a model call costs at list price, by genai-prices. Without that package, it is unknown."""
+"""Work out a model call's list price with genai-prices. Without that package, it is unknown."""
 
 import functools
 import re
@@ -18,13 +18,9 @@ _HOSTED_ONLY = {"openai", "anthropic", "google", "x-ai", "aws"}
 """These vendors' models cannot be run at home, so a local server that has one is a proxy."""
 _OPEN_WEIGHTS = ("gpt-oss", "gemma")
 _PLAIN_COUNTS = {
-    "service_tier",
-    "prompt_tokens",
-    "completion_tokens",
-    "total_tokens",
-    "cached_tokens",
+    *("service_tier", "prompt_tokens", "completion_tokens", "total_tokens", "cached_tokens"),
+    *("input_tokens", "output_tokens", "inputTokens", "outputTokens", "totalTokens"),
 }
-_PLAIN_COUNTS |= {"input_tokens", "output_tokens", "inputTokens", "outputTokens", "totalTokens"}
 _COMMON_UNITS = {"input_tokens", "output_tokens", "cache_read_tokens"}
 _EXTRACTORS = {
     "prompt_tokens": ("openai", "chat"),
@@ -33,20 +29,20 @@ _EXTRACTORS = {
     "inputTokens": ("aws", "default"),
     "promptTokenCount": ("google", "default"),
 }
-"""A key that marks a vendor's counts, and the provider and API whose extractor reads them."""
+"""Each key marks a vendor's counts, and names the provider and API whose extractor reads them."""
 
 
-_Context = tuple[str | None, str | None]
-"""A call's service tier and speed, which select among a model's prices."""
+_PriceContext = tuple[str | None, str | None]
+"""A price context is a call's service tier and speed, which select among a model's prices."""
 
 
 class _Listing(Struct, frozen=True, eq=False):
-    """The price list's entries for a provider and one of its models."""
+    """A listing holds the price list's entries for a provider and one of its models."""
 
     provider: Any
     model: Any
 
-    def cost_of(self, context: _Context, **units: int) -> Decimal:
+    def cost_of(self, context: _PriceContext, **units: int) -> Decimal:
         given = {key: v for key, v in zip(("service_tier", "speed"), context, strict=True) if v}
         usage = _library().Usage(**units)
         total: Decimal = self.model.calc_price(
@@ -56,7 +52,7 @@ class _Listing(Struct, frozen=True, eq=False):
 
 
 class _Rates(Struct, frozen=True):
-    """Dollars for a request and for each token. `cache_read` is added to the input's rate."""
+    """Rates are dollars for a request and for each token. `cache_read` adds to the input's rate."""
 
     request: Decimal
     input: Decimal
@@ -99,7 +95,7 @@ def price(model: str | None, tokens: Tokens | None, address: str | None) -> floa
 
 
 @functools.lru_cache(maxsize=1024)
-def _rates(listing: _Listing, context: _Context, limit: int, minute: int) -> _Rates | None:
+def _rates(listing: _Listing, context: _PriceContext, limit: int, minute: int) -> _Rates | None:
     """Return the rates for up to `limit` input tokens, or None if a dearer tier begins below that.
 
     The list takes longer over one price than all the rest of capture, so it is asked for rates

@@ -1,4 +1,4 @@
-"""What `record_usage` does in a run. Apps import that function, so this is loaded on first use."""
+"""Do the work of `record_usage` in a run. Apps import that function, so this loads on first use."""
 
 from msgspec.structs import replace
 

@@ -12,28 +12,28 @@ _SOURCES: tuple[Source, ...] = ("wire", "span", "report")
 
 
 class SpanNode(Struct, frozen=True, eq=False):
-    """A span's place in the tree of a trial's spans."""
+    """A node marks a span's place in the tree of a trial's spans."""
 
     parent: "SpanNode | None"
 
 
 class Sighting(Struct, eq=False):
-    """One piece of evidence for a model call."""
+    """A sighting is one piece of evidence for a model call."""
 
     source: Source
     reading: Reading
     node: SpanNode | None = None
-    """The span that it happened in or, where it is a span, its own."""
+    """The call happened in this span. A sighting that is itself a span has its own node."""
     cost: float | None = None
-    """The cost that the app stated."""
+    """The app stated this cost."""
     is_model_span: bool = False
     address: str | None = None
     details: dict[str, Any] = {}
-    """Further fields of the call's `Usage`."""
+    """The call's `Usage` gets these further fields."""
 
 
 class SeenCall(Struct, eq=False):
-    """A model call, with what each source says of it."""
+    """A seen call is one model call, with what each source says of it."""
 
     by_source: dict[Source, Sighting]
     cost: float | None = None
@@ -60,7 +60,7 @@ def distinct_calls(sightings: Iterable[Sighting]) -> list[SeenCall]:
 
 
 class _Matcher:
-    """Pairs a sighting with one call at most, so that equal calls are still counted apart."""
+    """Pair each sighting with one call at most, so that equal calls are still counted apart."""
 
     def __init__(self) -> None:
         self.calls: list[SeenCall] = []

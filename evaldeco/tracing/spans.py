@@ -23,7 +23,7 @@ _MODEL_SPANS = ("chat", "text_completion", "generate_content", "embeddings", "LL
 _RECORD_ONLY = StaticSampler(Decision.RECORD_ONLY)
 
 
-def recording(start_span: Callable[..., Any]) -> Callable[..., Any]:
+def collecting_spans(start_span: Callable[..., Any]) -> Callable[..., Any]:
     """Wrap the SDK's `Tracer.start_span`, so that every provider is heard and none is changed."""
 
     @functools.wraps(start_span)
@@ -49,7 +49,7 @@ def recording(start_span: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class SpanCollector(SpanProcessor):
-    """Hears the spans that one trial opens, on whichever thread they end."""
+    """Hear the spans that one trial opens, on whichever thread they end."""
 
     def __init__(self, scope: TrialScope) -> None:
         self._scope = scope

@@ -51,19 +51,19 @@ _SPAN_MODEL = (
 
 
 class Tokens(Struct, frozen=True):
-    """The counts of one call. `input` includes the tokens read from and written to the cache."""
+    """Count one call's tokens. `input` includes those read from and written to the cache."""
 
     input: int = 0
     output: int = 0
     cache_read: int = 0
     cache_write: int = 0
     vendor_counts: Mapping[str, Any] | None = None
-    """The counts as the vendor gave them, whose finer kinds may have prices of their own."""
+    """The vendor's own counts are kept, since their finer kinds may have prices of their own."""
     service_tier: str | None = None
 
 
 class Reading(Struct, frozen=True):
-    """What a response or a span says of its call."""
+    """A reading is what a response or a span says of its call."""
 
     model: str | None = None
     response_id: str | None = None
@@ -142,7 +142,7 @@ def _count(source: object, names: tuple[str, ...]) -> int:
 
 
 def whole_count(value: Any) -> int:
-    """Return a number of tokens, where None is 0. Raises if it is no such number."""
+    """Return a number of tokens, where None is 0, or raise if the value is no such number."""
     if type(value) is int and value >= 0:
         return value
     return 0 if value is None else round(checked_amount(value))

@@ -1,4 +1,4 @@
-"""`record_usage`: tell the trial of a model call that capture cannot see, or of its real cost."""
+"""Define `record_usage`, which reports a model call that capture cannot see, or its real cost."""
 
 from evaldeco.dsl.scope import current_scope
 
