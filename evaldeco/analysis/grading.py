@@ -109,11 +109,11 @@ def refuse_if_unfit_as_baseline(run: Run) -> None:
         for record in run.evals
         if not record.totals.score and record.totals.errors == record.totals.total_tests > 0
     ]
+    way_on = f"`evaldeco run --resume {run.run_id}` runs what it lacks."
+    if run.is_auxiliary:  # Today's app cannot resume it.
+        way_on = "Name another revision or, if the cause has passed, try this one again."
     for reason in reasons:
-        raise EvaldecoError(
-            f"Run {run.label} {reason}, so it cannot be a baseline. "
-            f"`evaldeco run --resume {run.run_id}` runs what it lacks."
-        )
+        raise EvaldecoError(f"Run {run.label} {reason}, so it cannot be a baseline. {way_on}")
 
 
 def scored_run(run: Run) -> Run:

@@ -16,7 +16,7 @@ from evaldeco.records.runs import GitState, Run
 from evaldeco.records.source import RunData
 from evaldeco.reports.wording import budget_text, counted
 from evaldeco.revisions.pairs import PairExecutor
-from evaldeco.revisions.runs import Revisions
+from evaldeco.revisions.runs import Continued, Revisions
 from evaldeco.session.requests import RunRequest
 from evaldeco.session.session import Session
 from evaldeco.session.sources.base import JobSource, Round, Wrapper, waiting_on
@@ -47,7 +47,7 @@ class Base:
         self._plans = [plan for plan in revisions.plans if app.can_run(plan)]
         obstacles = "\n".join(dict.fromkeys(filter(None, map(app.obstacle, revisions.plans))))
         self.can_be_called = not obstacles
-        self._stored, self._may_be_old = None, may_be_old
+        self._stored, self._unfinished, self._may_be_old = None, None, may_be_old
         if obstacles:
             self._stored = revisions.stored_run(commit, app, revisions.plans)
             if not self._stored:
@@ -63,6 +63,8 @@ class Base:
             )
         elif may_be_old:
             self._stored = revisions.stored_run(commit, app, self._plans)
+            if not self._stored:
+                self._unfinished = revisions.unfinished_run(commit, app, self._plans)
 
     @property
     def calls(self) -> int:
@@ -80,7 +82,7 @@ class Base:
             request.budget.guarding(self._app.backend) if request.budget else self._app.backend
         )
         source = _InPairs(gated.source, baseline, backend)
-        if self._stored or self._has_replays(baseline):
+        if self._stored or self._unfinished or self._has_replays(baseline):
             source.review = partial(self._review, lambda fresh: gating(request, fresh).source)
         return replace(gated, source=source)
 
@@ -91,6 +93,10 @@ class Base:
         )
         request = self._revisions.request_for(self._app, self._plans, self._git)
         request = request if self._may_be_old else replace(request, cache=None)
+        if earlier := self._unfinished:
+            self._say(f"Those that run {earlier.run_id} finished before it was cut short are kept.")
+            source = Continued(request.source, self._revisions.history, earlier)
+            request = replace(request, source=source)
         data = self._revisions.execute(request)
         self._refuse_if_out_of_budget(data.run)
         for record in data.run.evals:

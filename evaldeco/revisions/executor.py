@@ -60,7 +60,7 @@ class RevisionExecutor:
             self._answered.put(job)
 
     def unscored(self, job: Job) -> None:
-        """Keep nothing, since a run of another revision is never resumed."""
+        """Keep nothing, since only the scored trials of a revision's run are carried over."""
 
     def blocked(self, timeout: Failure) -> None:
         self._sink.blocked(timeout)

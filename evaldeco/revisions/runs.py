@@ -1,6 +1,6 @@
 """Find or make the run of a revision that today's evals can be compared with."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +12,11 @@ from evaldeco.analysis.pairing import pair_rows
 from evaldeco.collect.collection import Collected
 from evaldeco.collect.plan import Plan
 from evaldeco.datasets.waiting import Wait
+from evaldeco.execute.backend import Sink
+from evaldeco.execute.rows import LiveRow
+from evaldeco.execute.trial import Job
 from evaldeco.provenance.reads import Reads
-from evaldeco.records.rows import CHECKS
+from evaldeco.records.rows import CHECKS, Trial
 from evaldeco.records.runs import EvalDefinition, EvalRecord, GitState, Run, Totals
 from evaldeco.records.source import RunData
 from evaldeco.revisions.app import RevisionApp, Today, opened_app
@@ -24,6 +27,7 @@ from evaldeco.session.requests import RunRequest
 from evaldeco.session.session import Session
 from evaldeco.session.sources.base import Rows
 from evaldeco.session.sources.fresh import Fresh
+from evaldeco.session.sources.resumed import Resumed
 from evaldeco.store.history import History
 from evaldeco.store.refs import runs_at_commit
 
@@ -84,6 +88,14 @@ class Revisions:
                 return data
         return None
 
+    def unfinished_run(self, commit: str, app: RevisionApp, plans: Sequence[Plan]) -> Run | None:
+        """Return the last run made for the commit, if it was cut short and its app is the same."""
+        made = (run for run in self.history.at_commit(commit) if run.is_auxiliary)
+        run = max(made, key=lambda each: each.started_at or "", default=None)
+        if run and run.status == "incomplete" and run.total_tests:
+            return None if changed_read(run, self._collected_at(app, plans)) else run
+        return None
+
     def request_for(
         self, app: RevisionApp, plans: Sequence[Plan], git: GitState | None
     ) -> RunRequest:
@@ -137,6 +149,18 @@ def _rulers(definition: EvalDefinition) -> set[tuple[str, str]]:
     """Return the names and code of the scorers and metrics. Rows' checks are in their digests."""
     scorers = {(each.name, each.fingerprint) for each in definition.scorers if each.name != CHECKS}
     return scorers | {(each.name, each.fingerprint) for each in definition.metrics}
+
+
+class Continued(Resumed):
+    """This source carries over the finished trials of a revision's run that was cut short."""
+
+    def jobs(self, plan: Plan, rows: Iterator[LiveRow], sink: Sink) -> Iterator[Job]:
+        """Run a trial again if it lacks a score, since today's scorers need its live output."""
+        return (Job(job.row, job.number) for job in super().jobs(plan, rows, sink))
+
+    def _other_models(self, plan: Plan, trial: Trial) -> set[str]:
+        """Stop for no model, since the commit and what it reads are known to be the same."""
+        return set()
 
 
 class _Auxiliary(Fresh):

@@ -279,3 +279,33 @@ def test_a_resumed_run_is_gated_against_the_same_commit_on_both_sides(simple):
     simple.commit("Move main")
     run = simple.json("run", "--resume", "latest", "--max-rechecks", 50, "--json", exit=1)
     assert run["diff"]["evals"][0]["worst"][0]["evidence"]["from"] == [1] * 5
+
+
+def test_a_revisions_run_that_was_cut_short_is_not_paid_for_twice(simple):
+    simple.write(
+        "app.py",
+        """
+        import os
+        from evaldeco import record_usage
+
+        def answer(n):
+            record_usage(model="m", cost=1)
+            with open(os.environ["CALLS"], "a") as calls:
+                print(n, file=calls)
+            return n
+        """,
+    )
+    simple.commit("Pay")
+    simple.project.env["CALLS"] = str(simple.root / "calls.log")
+    for _ in range(2):
+        simple.cli("run", "--against", "main", "--budget", 4, "--concurrency", 1, exit=2)
+    simple.cli("run", "--against", "main")
+    assert sorted(map(int, simple.lines("calls.log"))) == sorted(2 * [*range(12)])
+
+
+def test_a_revision_that_crashes_is_not_advised_to_be_resumed(simple):
+    simple.write("app.py", "def answer(n): raise OSError")
+    simple.commit("Crash")
+    simple.app()
+    refusal = simple.cli("run", "--against", "main", exit=2).stderr
+    assert "Name another revision" in refusal and "--resume" not in refusal
