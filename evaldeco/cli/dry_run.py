@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
@@ -9,15 +10,19 @@ from evaldeco.analysis.estimates import estimate, run_to_estimate_from
 from evaldeco.analysis.rechecks import default_cap
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.run_outcome import OutputOptions
+from evaldeco.collect.plan import Plan
+from evaldeco.datasets.waiting import Wait
 from evaldeco.execute.loop import run_on_kept_loop
+from evaldeco.execute.trial import Job
 from evaldeco.records.failures import load_error_from
 from evaldeco.records.json_object import OMITTED
+from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.runs import LoadError
 from evaldeco.reports.document import BLANK, Phrase, Table, line
 from evaldeco.reports.run_report import load_error_blocks
 from evaldeco.reports.wording import cost_text, counted, duration_text
 from evaldeco.session.requests import RunRequest
-from evaldeco.session.sources.base import waiting_on
+from evaldeco.session.sources.base import JobSource, waiting_on
 from evaldeco.shapes.commands import DryRunShape, PlannedEvalShape
 from evaldeco.store.history import History
 
@@ -36,9 +41,9 @@ def dry_run(
     seconds = _total([each.estimated_seconds for each in evals])
     cap = None
     if (request.against or base) and request.gate == "auto":
-        cap = request.max_rechecks
+        cap, trials = request.max_rechecks, sum(each.rows * each.trials for each in evals)
         if cap is None:
-            cap = default_cap(calls, both_sides=bool(base and base.can_be_called))
+            cap = default_cap(trials, both_sides=bool(base and base.can_be_called))
     if output.wants_json:
         output.stdout.json(
             DryRunShape(
@@ -97,6 +102,30 @@ def _estimates(evals: Sequence[PlannedEvalShape]) -> list[str]:
     return [f"Going by earlier runs, with no call replayed: cost {cost}; time {time}."]
 
 
+class _Reused:
+    """This sink counts the trials that need no call."""
+
+    def __init__(self) -> None:
+        self.trials = 0
+
+    def finished(self, job: Job, trial: Trial) -> None:
+        self.trials += 1
+
+    def unscored(self, job: Job) -> None:
+        """Keep nothing."""
+
+    def blocked(self, timeout: Failure) -> None:
+        """Hear nothing, since nothing is called."""
+
+
+def _rows_and_calls(source: JobSource, plan: Plan, wait: Wait) -> tuple[int, int]:
+    """Count an eval's rows, and the trials for which `--resume` has no output."""
+    finished = _Reused()
+    jobs = source.jobs(plan, source.rows(plan, wait), finished)
+    has_output = Counter(job.trial is not None for job in jobs)
+    return (finished.trials + has_output.total()) // plan.settings.trials, has_output[False]
+
+
 async def _count(
     request: RunRequest, history: History
 ) -> tuple[list[PlannedEvalShape], list[LoadError]]:
@@ -104,9 +133,9 @@ async def _count(
     runs = history.runs(RUNS_SEARCHED)
     for plan in request.collected.plans:
         request.collected.enter(plan)
-        rows = request.source.rows(plan, waiting_on(asyncio.get_running_loop()))
+        wait = waiting_on(asyncio.get_running_loop())
         try:
-            count = await asyncio.to_thread(sum, (1 for _ in rows))
+            count, calls = await asyncio.to_thread(_rows_and_calls, request.source, plan, wait)
         except Exception as error:
             errors.append(load_error_from(error, plan.case.place, plan.name))
             continue
@@ -115,7 +144,7 @@ async def _count(
             source, cost, seconds = estimate(
                 history.data(earlier),
                 plan.name,
-                count * settings.trials,
+                calls,
                 settings.concurrency,
                 settings.rate_limit,
             )
@@ -124,7 +153,7 @@ async def _count(
                 name=plan.name,
                 rows=count,
                 trials=plan.settings.trials,
-                calls=count * plan.settings.trials,
+                calls=calls,
                 scorers=[scorer.name for scorer in plan.definition.scorers],
                 place=plan.definition.place,
                 estimated_cost=cost,

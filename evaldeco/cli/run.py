@@ -143,13 +143,14 @@ def command(**flags: Any) -> None:
             revisions = Revisions(project.root, history, request, caller)
             request = replace(revisions.request, max_rechecks=flags["max_rechecks"])
             base = open_base(revisions, against, commit, cleanup, flags["stop_early"])
-        elif against:
+        ungated_source = request.source
+        if against and not commit:
             request = gating(request, resolve_for_next_run(history, against))
         output = OutputOptions(stdout, flags["as_json"], flags["db"])
         if flags["dry_run"]:
             from evaldeco.cli.dry_run import dry_run
 
-            dry_run(request, history, output, base)
+            dry_run(replace(request, source=ungated_source), history, output, base)
         if flags["workers"] or flags["dask"]:
             from evaldeco.cluster import dask_backend
 

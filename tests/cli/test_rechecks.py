@@ -199,3 +199,10 @@ def test_a_resumed_run_is_gated_as_the_run_that_it_resumes_was(project, app):
     assert "noise gate" in app("--resume", "latest", scripts={4: [0], 5: [0]})
     (project.root / "base.json").unlink()
     assert "base.json, which is gone" in project.cli("run", "--resume", "latest", exit=2).stderr
+
+
+def test_a_dry_run_of_a_resume_counts_only_the_calls_that_are_missing(app):
+    app("--note", "v")
+    app("--against", "v", "--trials", 2, scripts={3: [1, "503"]}, exit=1)
+    plan = app("--resume", "latest", "--dry-run", scripts={3: [1, "503"]}, json_output=True)
+    assert (plan["calls"], plan["evals"][0]["rows"], plan["max_rechecks"]) == (1, 40, 100)
