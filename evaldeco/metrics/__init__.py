@@ -1,24 +1,24 @@
-"""Metrics of a classifier, for `eval_case(metrics=[...])`. Each equals scikit-learn's.
+"""These classifier metrics go in `eval_case(metrics=[...])`. Each equals scikit-learn's.
 
 Use one as it is for the mean over all classes, or call it to choose: `recall("fraud")`.
 """
 
-from typing import Any, Unpack
+from typing import Any, Unpack, get_args
 
 from evaldeco.dsl.metric import Metric, MetricOptions, metric
 from evaldeco.errors import EvaldecoError, caller
 from evaldeco.metrics.classification import FormulaFunction, class_of
-from evaldeco.records.metrics import Average, Formula, Kind
+from evaldeco.records.metrics import Average, Formula, MetricKind
 
 __all__ = ["f1", "macro_f1", "precision", "recall"]
 
-_AVERAGES = ("macro", "weighted", "micro")
+_AVERAGES = get_args(Average)
 
 
 class _Family(Metric[..., Any]):
-    """This is the macro average of one kind of metric, and builds the others when it is called."""
+    """A family is the macro average of one kind of metric, and builds the others when called."""
 
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: MetricKind) -> None:
         self._kind = kind
         super().__init__(**vars(self()))
 

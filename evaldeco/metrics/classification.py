@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from evaldeco.records.metrics import Formula, Kind
+from evaldeco.records.metrics import Formula, MetricKind
 from evaldeco.records.values import dump
 from evaldeco.scorers.values import label_key
 
-Confusion = Mapping[tuple[Any, Any], int]
-"""This counts predictions by their expected and predicted class. A crash predicts None."""
+ConfusionCounts = Mapping[tuple[Any, Any], int]
+"""Predictions are counted by their expected and predicted class. A crash predicts None."""
 
 
 class Share(NamedTuple):
@@ -38,7 +38,7 @@ def stored_class(stored: bytes) -> str | None:
     return (label_key(value) or None) if isinstance(value, str | int | float) else None
 
 
-def shares_of(formula: Formula, confusion: Confusion) -> list[Share]:
+def shares_of(formula: Formula, confusion: ConfusionCounts) -> list[Share]:
     """Return the terms of the formula's average, or none if no row has any of its classes."""
     hits: Counter[str] = Counter()
     actual: Counter[str] = Counter()
@@ -63,24 +63,24 @@ def shares_of(formula: Formula, confusion: Confusion) -> list[Share]:
     ]
 
 
-def value_of(formula: Formula, confusion: Confusion) -> float | None:
+def value_of(formula: Formula, confusion: ConfusionCounts) -> float | None:
     """Return the metric. A class with no chances scores 0, as it does in scikit-learn."""
     shares = shares_of(formula, confusion)
     terms = [s.weight * from_rate(formula.kind, s.hits / s.chances) for s in shares if s.chances]
     return min(fsum(terms), 1.0) if shares else None
 
 
-def from_rate(kind: Kind, rate: float) -> float:
+def from_rate(kind: MetricKind, rate: float) -> float:
     """Turn a class's rate of hits into its score. F1 is a function of the Jaccard index."""
     return 2 * rate / (1 + rate) if kind == "f1" else rate
 
 
-def _chances(kind: Kind, hits: float, actual: float, predicted: float) -> float:
+def _chances(kind: MetricKind, hits: float, actual: float, predicted: float) -> float:
     return {"precision": predicted, "recall": actual, "f1": actual + predicted - hits}[kind]
 
 
 class FormulaFunction:
-    """This is a built-in metric in the form that a user's has: a function of two lists."""
+    """A built-in metric takes the form that a user's has, which is a function of two lists."""
 
     def __init__(self, formula: Formula) -> None:
         self.formula = formula

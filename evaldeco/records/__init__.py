@@ -1,1 +1,1 @@
-"""The values that travel from the runner through the store to every report."""
+"""Define the values that travel from a run through the store to every report."""

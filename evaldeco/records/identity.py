@@ -1,4 +1,4 @@
-"""The bytes that stand for a value in a hash: the same for equal values in every process.
+"""Give a value the bytes that stand for it in a hash, which are the same in every process.
 
 Row ids in stored runs and baselines come from these bytes, so a change here unpairs rows.
 """
@@ -10,10 +10,9 @@ from typing import Any
 import msgspec
 
 from evaldeco.records.media import content_of
-from evaldeco.records.values import MAX_ITEMS, Tagger, is_plain
+from evaldeco.records.values import MAX_ITEMS, Tagger, encode_sorted, is_plain
 
 _encode = msgspec.json.Encoder().encode
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
 _project_root: Path | None = None
 
 
@@ -29,7 +28,7 @@ def canonical(value: Any, in_order: bool = False, with_files: bool = False) -> b
     With `in_order`, dicts that differ only in the order of their keys are different. With
     `with_files`, the path of an image or a sound also stands for what the file holds now.
     """
-    encode = _encode if in_order else _encode_sorted
+    encode = _encode if in_order else encode_sorted
     try:
         if is_plain(value):
             return encode(value)
@@ -46,12 +45,12 @@ def canonical_from(stored: bytes, value: Any, folder: Path | None = None) -> byt
     if b"{" not in stored or stored[0] == ord('"'):
         return stored
     if b'"$type"' in stored:
-        return _encode_sorted(_CanonicalTagger(True, folder).tag(value))
-    return _encode_sorted(msgspec.json.decode(stored))
+        return encode_sorted(_CanonicalTagger(True, folder).tag(value))
+    return encode_sorted(msgspec.json.decode(stored))
 
 
 class _StateTagger(Tagger):
-    """Tags all that tells two values apart, including what is never stored."""
+    """This tagger keeps all that tells two values apart, including what is never stored."""
 
     max_items = 10 * MAX_ITEMS
 
@@ -90,4 +89,4 @@ class _StateTagger(Tagger):
 
 class _CanonicalTagger(_StateTagger):
     def ordered(self, items: list[Any]) -> list[Any]:
-        return sorted(items, key=_encode_sorted)
+        return sorted(items, key=encode_sorted)

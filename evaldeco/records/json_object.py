@@ -1,15 +1,15 @@
-"""What every object of the public JSON has in common."""
+"""Define what every object of the public JSON has in common."""
 
 from typing import Any
 
 import msgspec
 
 OMITTED: Any = msgspec.UNSET
-"""The default of a key that is left out of the JSON where it does not apply."""
+"""A key with this default is left out of the JSON where it does not apply."""
 
 
 class JsonObject:
-    """A base for structs that are printed as JSON, which lets them be read like that JSON."""
+    """A struct with this base is printed as JSON, and can be read by key like that JSON."""
 
     __slots__ = ()
 

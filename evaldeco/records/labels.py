@@ -1,4 +1,4 @@
-"""A reviewer's verdict on one output, and the hash by which it finds that output in any run."""
+"""Define a reviewer's label for one output, and the hash that finds that output in any run."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -21,7 +21,7 @@ class Label(Struct, frozen=True, kw_only=True):
     eval: str
     row: str
     output: str
-    """This is the `output_hash`."""
+    """The output is named by its `output_hash`."""
     verdict: Verdict
     comment: str = ""
     by: str = ""
@@ -31,7 +31,7 @@ class Label(Struct, frozen=True, kw_only=True):
 
 
 EvalLabels = Mapping[str, Mapping[str, Label]]
-"""These are the labels that hold for one eval, by row id and then by output hash."""
+"""An eval's labels are kept by row id, and then by output hash."""
 
 
 def output_hash(row: RowResult, trial: Trial) -> str:

@@ -6,14 +6,14 @@ from msgspec import Struct
 
 from evaldeco.records.json_object import JsonObject
 
-Kind = Literal["precision", "recall", "f1"]
+MetricKind = Literal["precision", "recall", "f1"]
 Average = Literal["macro", "weighted", "micro"]
 
 
 class Formula(Struct, JsonObject, frozen=True):
-    """This defines a built-in metric, so that it can be worked out again without the project."""
+    """A formula defines a built-in metric, so that it can be worked out without the project."""
 
-    kind: Kind
+    kind: MetricKind
     average: Average
     classes: tuple[str, ...]
     """The average is over these or, if there are none, over every class that occurs."""
@@ -29,7 +29,7 @@ class MetricInfo(Struct, frozen=True, omit_defaults=True):
 
 class MetricStats(Struct, frozen=True, omit_defaults=True):
     value: float | None = None
-    """This is None after an error, and where no row has the metric's class."""
+    """The value is None after an error, and where no row has the metric's class."""
     interval: tuple[float, float] | None = None
     error: str | None = None
     halves: tuple[float | None, ...] = ()
@@ -37,7 +37,7 @@ class MetricStats(Struct, frozen=True, omit_defaults=True):
 
 
 class MetricTest(Struct, frozen=True):
-    """This compares a metric between two runs, over the rows that they share."""
+    """A test compares a metric between two runs, over the rows that they share."""
 
     before: float | None
     after: float | None
@@ -57,7 +57,7 @@ class MetricTests(Struct, frozen=True):
 
 
 class MetricState(Struct, frozen=True):
-    """This is all that a run holds of one eval's metrics."""
+    """The state gathers all that a run holds of one eval's metrics."""
 
     infos: tuple[MetricInfo, ...] = ()
     stats: dict[str, MetricStats] = {}

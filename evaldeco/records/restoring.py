@@ -173,8 +173,8 @@ def _build_instance(name: str, fields: dict[str, Any], classes: Classes) -> Any:
     # Validators and __post_init__ have run once already, and may not be safe to run twice.
     if hasattr(kind, "model_construct"):
         private = {key: fields.pop(key) for key in kind.__private_attributes__ if key in fields}
-        value, fields = kind.model_construct(**fields), private
-        for key, each in fields.items():
+        value = kind.model_construct(**fields)
+        for key, each in private.items():
             setattr(value, key, each)
         return value
     declared = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()

@@ -1,4 +1,4 @@
-"""What happened to one row. Users' values are held as JSON, fixed at the moment they were seen."""
+"""Define what happened to a row. Users' values are held as JSON, fixed when they were seen."""
 
 from typing import Literal, NamedTuple
 
@@ -10,7 +10,7 @@ from evaldeco.records.models import Models
 Status = Literal["ok", "failed", "error"]
 
 TrialScores = dict[str, float | None]
-"""By scorer. None is a scorer's error, and a scorer whose `assume` was false is absent."""
+"""Scores go by scorer. None marks an error, and a scorer whose `assume` was false is absent."""
 
 SPENDERS = ("task", "judge", "simulator")
 """These name the items of `spends`, in a trial and in an eval's totals."""
@@ -20,7 +20,7 @@ NULL = Raw(b"null")
 EXPECTED_DIGEST_LENGTH = 8
 REPEAT_MARK = "~"
 CHECKS = "checks"
-"""The name of the one score that a row's own checks make together."""
+"""A row's own checks together make one score, which has this name."""
 
 
 class Failure(Struct, frozen=True, omit_defaults=True):
@@ -39,12 +39,12 @@ class Spend(Struct, JsonObject, frozen=True):
     output_tokens: int = 0
     cached_tokens: int = 0
     cost: float | None = None
-    """US dollars; None when the price of any call is unknown."""
+    """The cost is in US dollars, or None when the price of any call is unknown."""
     uncounted_calls: int = 0
-    """Those whose server reported no usage. Their tokens are not in the counts."""
+    """The server reported no usage for these calls, so their tokens are not in the counts."""
     replayed_calls: int = 0
     replayed_cost: float = 0.0
-    """The part of `cost` that was not paid, since those calls were replayed from the cache."""
+    """This part of `cost` was not paid, since those calls were replayed from the cache."""
 
     @property
     def paid(self) -> float | None:
@@ -57,7 +57,7 @@ class Spend(Struct, JsonObject, frozen=True):
 class Trial(Struct, omit_defaults=True, gc=False):
     output: Raw
     duration_ms: float
-    """Of the task's last attempt, without the scorers."""
+    """The duration covers the task's last attempt, without the scorers."""
     scores: TrialScores
     number: int = 0
     error: Failure | None = None
@@ -71,9 +71,9 @@ class Trial(Struct, omit_defaults=True, gc=False):
     task_spend: Spend | None = None
     judge_spend: Spend | None = None
     models: Models | None = None
-    """The models that the task called."""
+    """The task called these models."""
     cached_functions: dict[str, bool] | None = None
-    """For each bare `@cached` function that ran, whether it made a model request."""
+    """Each bare `@cached` function that ran is named, with whether it made a model request."""
     replayed: bool = False
     """The task took something from the cache, so its duration is not the app's."""
     base: "Trial | None" = None
@@ -89,7 +89,7 @@ class RowResult(Struct, omit_defaults=True, gc=False):
     position: int
     id: str
     digest: str
-    """A hash of the input, where the id is not one, followed by a hash of `expected`."""
+    """The digest joins a hash of the input, unless the id is that, to a hash of `expected`."""
     input: Raw
     metadata: Raw
     trials: list[Trial]
@@ -112,13 +112,13 @@ class RowResult(Struct, omit_defaults=True, gc=False):
 
 
 class RowScores(Struct, frozen=True, gc=False):
-    """All that a comparison needs of a row."""
+    """A comparison needs only this much of a row."""
 
     position: int
     id: str
     digest: str
     scores: str
-    """JSON for a list of TrialScores. Rows mostly share it, so it is decoded once for many."""
+    """The scores are JSON for a list of TrialScores, decoded once for all rows that share it."""
     has_error: bool = False
 
     @property
@@ -130,7 +130,7 @@ class Grade(NamedTuple):
     status: Status
     score: float | None
     means: dict[str, float]
-    """Over the trials, for each scorer that scored any."""
+    """Each scorer that scored any of the trials has its mean over them."""
     flaky: bool
     short: bool
     """A mean is under its scorer's threshold or, where there is none, under 1."""

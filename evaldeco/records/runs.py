@@ -1,4 +1,4 @@
-"""What is known of a run and its evals without reading their rows."""
+"""Define what is known of a run and its evals without reading their rows."""
 
 from typing import Any, Literal
 
@@ -34,7 +34,7 @@ class EvalDefinition(Struct, frozen=True):
     max_cost: float | None = None
     max_p95_ms: float | None = None
     file: str = ""
-    """The path of the file that declares it, from the project's root."""
+    """The eval is declared in this file, whose path starts at the project's root."""
     metrics: tuple[MetricInfo, ...] = ()
 
 
@@ -51,7 +51,7 @@ class ScorerStats(Struct, JsonObject, frozen=True):
 
 class ErrorGroup(Struct, frozen=True):
     scorer: str | None
-    """None for the task."""
+    """The scorer is None where the task had the errors."""
     count: int
     row_id: str
     example: Failure
@@ -67,7 +67,7 @@ class Totals(Struct, frozen=True):
     total_tests: int = 0
     failed: int = 0
     errors: int = 0
-    """Rows in which a trial had an error."""
+    """So many rows had an error in a trial."""
     errored_trials: int = 0
     flaky: int = 0
     stats: dict[str, ScorerStats] = {}
@@ -86,7 +86,7 @@ class Totals(Struct, frozen=True):
     """These are filled in once all of the eval's rows have run."""
     simulator_spend: Spend | None = None
     short: int | None = None
-    """This counts the rows whose grade is short. The first release did not count them."""
+    """So many rows have a grade that is short. The first release did not count them."""
 
     @property
     def spends(self) -> tuple[Spend | None, ...]:
@@ -110,13 +110,13 @@ class GitState(Struct, JsonObject, frozen=True):
 
 class LoadError(Struct, JsonObject, frozen=True):
     message: str
-    """Begins with the file and line."""
+    """The message begins with the file and line."""
     eval: str | None = None
     traceback: str = ""
 
 
 class Selection(Struct, JsonObject, frozen=True, omit_defaults=True):
-    """What a run was asked for, kept so that resuming it asks for the same."""
+    """A selection says what a run was asked for, so that resuming it asks for the same."""
 
     patterns: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
@@ -145,14 +145,14 @@ class Origin(Struct, JsonObject, frozen=True):
 
 
 class BudgetUse(Struct, JsonObject, frozen=True):
-    """What a run made of its `--budget`."""
+    """A run with a `--budget` records how much of it was used."""
 
     dollars: float
     paid: float
     calls: int
     stopped: bool
     unpriced: str | None
-    """The name of an eval that made a call of unknown cost, which `paid` then lacks."""
+    """This eval made a call of unknown cost, which `paid` therefore lacks."""
 
 
 class Run(Struct, frozen=True):
@@ -165,33 +165,33 @@ class Run(Struct, frozen=True):
     finished_at: str | None = None
     duration_ms: int | None = None
     partial: str | None = None
-    """Why some rows were left out on purpose, such as "--limit 10"."""
+    """Rows were left out on purpose for this reason, such as "--limit 10"."""
     git: GitState | None = None
     origin: Origin | None = None
     against: str | None = None
-    """The id of the run that `--against` named. A baseline file's id is its path as typed."""
+    """`--against` named the run with this id. A baseline file's id is its path as typed."""
     against_file: str | None = None
-    """The absolute path of that run's file, if it was not a stored run."""
+    """If that was not a stored run, it was read from this absolute path."""
     gating: Gating = Gating()
     watched_since: str | None = None
-    """When the watcher started, if this run is one of its reruns."""
+    """If this run is one of a watcher's reruns, the watcher started at this time."""
     planned_rows: int | None = None
-    """How many rows the run set out to do, if it lasted a while and they could be counted."""
+    """The run set out to do so many rows, if it lasted a while and they could be counted."""
     rechecked: dict[str, str] = {}
-    """By eval, a digest of the moves from the baseline that the rechecks looked into."""
+    """Each eval has a digest of the moves from the baseline that the rechecks looked into."""
     rechecks_both_sides: bool = False
     """Each recheck called the baseline's app too, and has that trial as its `base`."""
     is_auxiliary: bool = False
     """It was made only to compare with a git revision, so it is never `latest` or a default."""
     selection: Selection = field(default_factory=Selection)
     task_files: dict[str, dict[str, str]] = {}
-    """By eval, the hash of each file of the project that the task read."""
+    """Each eval has a hash of every file of the project that its task read."""
     metric_tests: dict[str, MetricTests] = {}
-    """By eval, these compare the metrics with those of the baseline that `--against` named."""
+    """Each eval's metrics were tested against the baseline that `--against` named."""
     import_files: dict[str, str] = {}
-    """This has the hash of each file of the project that was read while importing it."""
+    """Each file of the project that was read while importing it has its hash here."""
     variables: dict[str, str] = {}
-    """This has a hash of each environment variable that the import or a task read."""
+    """Each environment variable that the import or a task read has its hash here."""
     budget: BudgetUse | None = None
     load_errors: list[LoadError] = []
     evals: list[EvalRecord] = []
@@ -207,7 +207,7 @@ class Run(Struct, frozen=True):
 
     @property
     def is_whole(self) -> bool:
-        """It ran every row, so its score is of the same rows as other whole runs'."""
+        """Say whether every row ran, so that the score can be set against other whole runs'."""
         return self.status == "complete" and not self.partial
 
     @property

@@ -1,4 +1,4 @@
-"""A run with its rows, wherever they are kept."""
+"""Define how a run and its rows are read, wherever they are kept."""
 
 from collections.abc import Iterable, Iterator
 from typing import Protocol
@@ -13,7 +13,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class RunScores(Protocol):
-    """All that a comparison needs of a run."""
+    """A comparison needs only this much of a run."""
 
     @property
     def run(self) -> Run: ...
@@ -31,7 +31,7 @@ class RunScores(Protocol):
 class RunData(RunScores, Protocol):
     @property
     def has_outputs(self) -> bool:
-        """This is false for a baseline file, which holds only identities and scores."""
+        """Return False for a baseline file, which holds only identities and scores."""
 
     def result(self, eval_name: str, position: int) -> RowResult: ...
 
@@ -43,7 +43,7 @@ class RunData(RunScores, Protocol):
 
 
 class RunInMemory:
-    """A run read from a file, or one that was never stored."""
+    """A run is held in memory if it was read from a file, or was never stored."""
 
     def __init__(
         self,
@@ -55,7 +55,7 @@ class RunInMemory:
         self.run = run
         self.has_outputs = has_outputs
         self.file: str | None = None
-        """The absolute path of the file that it was read from."""
+        """The run was read from the file at this absolute path, if from any."""
         self._rows = rows
         self._rechecks = rechecks or {}
 

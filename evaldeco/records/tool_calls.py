@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 UNNAMED = "(unnamed)"
-"""The name of something that is marked as a call, but has no name that can be read."""
+"""What is marked as a call, but has no name that can be read, gets this name."""
 
 # Keys and types are compared without case, dashes and underscores.
 _NAME_KEYS = ("name", "toolname", "tool", "functionname", "function")
@@ -28,7 +28,7 @@ _IS_NO_CALL = re.compile(r".*(tool|function|call)(result|return|response|output|
 class FoundCall(NamedTuple):
     name: str
     arguments: Any = None
-    """The arguments as data, their text if it is not JSON, or None if the call states none."""
+    """The arguments are data, or their text if it is not JSON, or None if the call has none."""
     id: str | None = None
 
 

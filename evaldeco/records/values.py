@@ -34,14 +34,14 @@ TEXT_FORMS: dict[str, Callable[[Any], str]] = {
     "fractions.Fraction": str,
     "uuid.UUID": str,
 }
-"""Keyed by name, so that none of these modules is imported until a user's code has."""
+"""The types go by name, so that none of their modules is imported before the user's code has."""
 
 classes_seen: WeakValueDictionary[str, type] = WeakValueDictionary()
 
 _TEXT = frozenset({str})
 _ALWAYS_PLAIN = frozenset({str, bool, type(None)})
 _encode = msgspec.json.Encoder().encode
-_encode_sorted = msgspec.json.Encoder(order="sorted").encode
+encode_sorted = msgspec.json.Encoder(order="sorted").encode
 
 
 def dump(value: Any, with_media: bool = True) -> bytes:
@@ -132,7 +132,7 @@ def _typed(kind: str, value: Any, **more: Any) -> dict[str, Any]:
 
 
 class Tagger:
-    """Turns one value into plain JSON data."""
+    """A tagger turns one value into plain JSON data."""
 
     max_items: float = MAX_ITEMS
 
@@ -178,7 +178,7 @@ class Tagger:
         if kind is tuple:
             return _typed("tuple", [self.tag(each) for each in value])
         if kind is set or kind is frozenset:
-            return _typed(kind.__name__, sorted(map(self.tag, value), key=_encode_sorted))
+            return _typed(kind.__name__, sorted(map(self.tag, value), key=encode_sorted))
         if (kind is bytes or isinstance(value, PurePath)) and (media := self.tag_media(value)):
             return media
         if kind is bytes or kind is bytearray:

@@ -1,4 +1,4 @@
-"""The JSON of `bisect`."""
+"""Define the JSON that `bisect` prints."""
 
 from msgspec import Struct
 
@@ -21,7 +21,7 @@ class BrokenRowShape(RowNameShape):
 
 class FirstBadShape(Struct, JsonObject, kw_only=True):
     commit: str | None
-    """This is None, as the author is, for changes that are not committed."""
+    """The commit and its author are None for changes that are not committed."""
     author: str | None
     subject: str
     last_good: str

@@ -1,4 +1,4 @@
-"""The JSON that `run --json` prints under `--against` and under `--dry-run`."""
+"""Define the JSON that `run --json` prints under `--against` and under `--dry-run`."""
 
 from msgspec import Struct
 
@@ -30,7 +30,7 @@ class DryRunShape(Struct, JsonObject, kw_only=True):
     dry_run: bool = True
     calls: int
     base_calls: int = OMITTED
-    """This is what running the git revision of `--against` would add."""
+    """Running the git revision of `--against` would add so many calls."""
     max_rechecks: int | None
     estimated_cost: float | None
     estimated_seconds: float | None

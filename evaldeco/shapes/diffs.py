@@ -1,4 +1,4 @@
-"""The JSON of a comparison, as `diff` prints it."""
+"""Define the JSON of a comparison, as `diff` prints it."""
 
 from collections.abc import Iterator
 from typing import Any, Generic, Literal, TypeVar, get_args
@@ -29,7 +29,7 @@ Value = TypeVar("Value")
 
 
 class _HasFrom(Struct, JsonObject, rename={"from_": "from"}):
-    """A base for shapes with the key `from`, which Python reserves and so spells `from_`."""
+    """A shape with this base has the key `from`, which Python reserves and so spells `from_`."""
 
 
 class FromTo(_HasFrom, Generic[Value]):
@@ -38,7 +38,7 @@ class FromTo(_HasFrom, Generic[Value]):
 
 
 class SideShape(Struct, JsonObject):
-    """One trial's output and reasons, with the row's mean scores."""
+    """A side has one trial's output and reasons, with the row's mean scores."""
 
     output: UserValue
     error: str | None
@@ -53,7 +53,7 @@ def _side_shape(side: Side) -> SideShape:
 
 
 class EvidenceShape(_HasFrom):
-    """One scorer's trial scores in FROM, and in TO with its rechecks."""
+    """The evidence is one scorer's trial scores in FROM, and in TO with its rechecks."""
 
     scorer: str
     from_: list[float]
@@ -80,7 +80,7 @@ def _call_difference_shapes(old: Side, new: Side) -> list[CallDifferenceShape] |
 
 
 class GatheringShape(Struct, JsonObject):
-    """A metadata value that many of the broken rows have."""
+    """A gathering is a metadata value that many of the broken rows have."""
 
     key: str
     value: str | int | float | bool
@@ -222,7 +222,7 @@ def _compared_run_shape(run: Run) -> ComparedRunShape:
 
 
 class RechecksShape(Struct, JsonObject, kw_only=True):
-    """The extra trials, and how many of the rows that fell have each standing."""
+    """Rechecks are summed up by their trials, and by how many fallen rows have each standing."""
 
     trials: int
     usage: UsageShape

@@ -1,4 +1,4 @@
-"""The JSON that `agreement` and `label --next` print."""
+"""Define the JSON that `agreement` and `label --next` print."""
 
 from msgspec import Struct
 

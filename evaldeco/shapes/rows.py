@@ -1,4 +1,4 @@
-"""The JSON of a row and its trials."""
+"""Define the JSON of a row and its trials."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
@@ -31,7 +31,7 @@ def usage_shape(spender: Totals | Trial) -> UsageShape:
 
 class ScoreShape(Struct, JsonObject, gc=False):
     score: float | None
-    """None where the scorer skipped the row or failed."""
+    """The score is None where the scorer skipped the row or failed."""
     metadata: UserValue = NULL
     error: str = OMITTED
 
@@ -86,7 +86,7 @@ def _add_details(shape: TrialShape, trial: Trial) -> None:
 
 class RecheckShape(TrialShape, kw_only=True):
     base: TrialShape = OMITTED
-    """This is the git revision's trial of the same pair."""
+    """The git revision made this trial as the other half of the pair."""
 
 
 def _recheck_shape(scorers: Sequence[ScorerInfo], trial: Trial) -> RecheckShape:
@@ -95,7 +95,7 @@ def _recheck_shape(scorers: Sequence[ScorerInfo], trial: Trial) -> RecheckShape:
 
 
 class _RowHead(TrialShape):
-    """The keys that are printed before the trial's, as positional fields are."""
+    """These fields are positional, so that their keys are printed before the trial's."""
 
     id: str
     status: Status
@@ -105,7 +105,7 @@ class _RowHead(TrialShape):
 
 
 class RowShape(_RowHead, kw_only=True):
-    """A row. With several trials, it has the first output and error, and the mean scores."""
+    """A row with several trials shows the first output and error, and the mean scores."""
 
     digest: str
     flaky: bool = OMITTED

@@ -1,4 +1,4 @@
-"""The JSON of a run and its evals, as `list` and `show` print it."""
+"""Define the JSON of a run and its evals, as `list` and `show` print it."""
 
 from collections.abc import Iterator, Sequence
 from typing import Generic, TypeVar, cast
@@ -37,7 +37,7 @@ def streamed(items: Iterator[Item]) -> list[Item]:
 
 class ErrorGroupShape(Struct, JsonObject):
     scorer: str | None
-    """None for the task's errors."""
+    """The scorer is None where the task had the errors."""
     count: int
     error: str
     place: str | None
@@ -139,7 +139,7 @@ class FullEvalShape(EvalShape, kw_only=True):
     rechecked: str = OMITTED
     rechecks_both_sides: bool = OMITTED
     metric_state: str = OMITTED
-    """This is a `MetricState` as JSON. It lets the file stand for the run."""
+    """The `MetricState` is given as JSON, so that the file can stand for the run."""
     results: list[RowShape]
 
 

@@ -1,4 +1,4 @@
-"""The JSON of a ranking of variants."""
+"""Define the JSON of a ranking of variants."""
 
 from msgspec import Struct
 
@@ -12,7 +12,7 @@ class VariantShape(Struct, JsonObject):
     score: float | None
     interval: tuple[float, float] | None
     cost: float | None
-    """The mean dollars of the task in one trial."""
+    """The task cost so many dollars in an average trial."""
     p95_ms: float | None
     place: Place | None
 
