@@ -33,6 +33,10 @@ class Project(Struct, frozen=True):
     defaults: Mapping[str, Any]
     """Every eval takes these options, unless `eval_case` or a flag gives others."""
 
+    def relative(self, path: Path) -> Path:
+        """Return the path from the root if it is inside the project, or else unchanged."""
+        return path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
 
 def find_project(
     database: str | os.PathLike[str] | None = None, *, run_code: bool = True

@@ -1,4 +1,4 @@
-"""`evaluate` and `aevaluate`: one eval, through the same runner as the command line."""
+"""`evaluate` and `aevaluate` run one eval through the same session as the command line."""
 
 import asyncio
 import re
@@ -51,13 +51,7 @@ def evaluate(
     It works inside a running event loop too, as in a notebook, by using another on a thread.
     """
     session = _session(name, task, data, scorers, save, note, against, budget, options)
-
-    def interrupt() -> None:
-        if session.interrupted:
-            raise KeyboardInterrupt  # The first did not get through: a task blocks the loop.
-        session.interrupt()
-
-    with handling(interrupt, signal.SIGINT):
+    with handling(session.interrupt_or_raise, signal.SIGINT):
         if asyncio._get_running_loop() is None:
             run_on_kept_loop(session.run_to_end())
         else:

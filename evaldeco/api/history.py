@@ -1,4 +1,4 @@
-"""`load_run` and `compare`: stored runs, read from Python."""
+"""`load_run` and `compare` read stored runs from Python."""
 
 import os
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ Side = Ref | RunSummary | EvalSummary
 
 
 class Diff(Fields):
-    """What `evaldeco diff --full` prints. It displays as `--format table` does."""
+    """A diff has the keys of `evaldeco diff --full`, and displays as `--format table` does."""
 
     __slots__ = ("_text",)
     _text: str

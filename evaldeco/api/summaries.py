@@ -1,4 +1,4 @@
-"""Results as Python values, with the names that the command line's JSON uses."""
+"""Give results as Python values, with the names that the command line's JSON uses."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -27,7 +27,7 @@ _SCALARS = {str, int, float, bool, type(None)}
 
 
 class Fields(dict[str, Any]):
-    """A JSON object whose keys are also attributes: `row["output"]` or `row.output`.
+    """The keys of this JSON object are also attributes: `row["output"]` or `row.output`.
 
     Users get each shape as one of these, since pandas, `json.dumps` and `==` expect a dict.
     """
@@ -56,7 +56,7 @@ def to_python(shape: Any) -> Any:
     return list(map(to_python, shape)) if isinstance(shape, list | tuple | Iterator) else shape
 
 
-def _same_keys(summary: Any, other: Any) -> bool:
+def _same_values(summary: Any, other: Any) -> bool:
     """Return whether two summaries say the same, wherever their rows are kept."""
     return type(other) is type(summary) and all(
         summary[key] == other[key] for key in json_fields(summary) if not key.startswith("_")
@@ -64,13 +64,13 @@ def _same_keys(summary: Any, other: Any) -> bool:
 
 
 class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
-    """This is one eval of a run, with the keys of `evals[]` in `show --full` as attributes."""
+    """An eval's summary has the keys of `evals[]` in `show --full` as attributes."""
 
     _data: RunData
     _record: EvalRecord
     _gated: Any = None
 
-    __eq__, __ne__ = _same_keys, object.__ne__
+    __eq__, __ne__ = _same_values, object.__ne__
 
     @classmethod
     def of(cls, data: RunData, record: EvalRecord) -> "EvalSummary":
@@ -123,11 +123,11 @@ class EvalSummary(EvalShape, kw_only=True, dict=True, eq=False):
 
 
 class RunSummary(RunShape[EvalSummary], kw_only=True, eq=False):
-    """This is a whole run, with the keys of `evaldeco show` as attributes."""
+    """A run's summary has the keys of `evaldeco show` as attributes."""
 
     _data: RunData
 
-    __eq__, __ne__ = _same_keys, object.__ne__
+    __eq__, __ne__ = _same_values, object.__ne__
 
     @classmethod
     def of(cls, data: RunData) -> "RunSummary":

@@ -1,4 +1,4 @@
-"""The command line. Each command is a module, imported only when it is the one being run."""
+"""Start the command line. Each command is a module, imported only when it is the one run."""
 
 import gc
 import io

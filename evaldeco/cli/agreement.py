@@ -1,4 +1,4 @@
-"""`evaldeco agreement`"""
+"""`evaldeco agreement` measures how far each scorer of a run agrees with the labels."""
 
 from pathlib import Path
 

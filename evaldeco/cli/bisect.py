@@ -1,4 +1,4 @@
-"""`evaldeco bisect`"""
+"""`evaldeco bisect` searches the git history for the commit that broke each row."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ import click
 from evaldeco.cli import parameters
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.output import Stdout, print_stderr
-from evaldeco.cli.parameters import REF, TEXT, where_pairs
+from evaldeco.cli.parameters import POSITIVE_COUNT, REF, TEXT, where_pairs
 from evaldeco.cli.running import ending_at_once_when_stopped, flag_options, run_aside
 from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError
@@ -19,7 +19,7 @@ from evaldeco.records.runs import Selection
 from evaldeco.reports.bisect_report import bisect_report
 from evaldeco.revisions.bisecting import bisect
 from evaldeco.revisions.runs import Caller, Revisions
-from evaldeco.session.requests import run_request
+from evaldeco.session.requests import RunRequest, run_request
 from evaldeco.store.history import History, open_history
 from evaldeco.store.refs import resolve, revision_named
 
@@ -30,12 +30,10 @@ from evaldeco.store.refs import resolve, revision_named
 @click.option(
     "--eval", "patterns", multiple=True, type=TEXT, metavar="PATTERN", help="Only these evals."
 )
-@click.option(
-    "--where", multiple=True, type=TEXT, metavar="KEY=VALUE", help="Only rows with this metadata."
-)
+@parameters.where_option
 @click.option(
     "--max-rows",
-    type=click.IntRange(1, 10**9),
+    type=POSITIVE_COUNT,
     default=20,
     show_default=True,
     metavar="N",
@@ -64,16 +62,7 @@ def command(good: str, bad: str | None, **flags: Any) -> None:
         start, end = _commit(history, good), bad and _commit(history, bad)
         request = run_request(project, history, selection, use_cache=False)
         revisions = Revisions(project.root, history, request, caller)
-        errors = request.collected.load_errors + [
-            load_error_from(revisions.rows.errors[plan.name], plan.case.place, plan.name)
-            for plan in request.collected.plans
-            if plan.name in revisions.rows.errors
-        ]
-        if errors:
-            causes = "\n".join(error.message for error in errors)
-            raise EvaldecoError(f"Today's rows and scorers are needed, and cannot load:\n{causes}")
-        if not revisions.calls(revisions.plans):
-            raise EvaldecoError("Nothing ran: no row matches --where.")
+        _check_rows(request, revisions)
         commit = revisions.repository.commit
         found = bisect(revisions, commit(start), commit(end) if end else None, flags["max_rows"])
         if flags["as_json"]:
@@ -83,7 +72,22 @@ def command(good: str, bad: str | None, **flags: Any) -> None:
         sys.exit(Exit.OK if found.names_a_commit else Exit.NO_ANSWER)
 
 
+def _check_rows(request: RunRequest, revisions: Revisions) -> None:
+    """Refuse to search unless every eval and its rows load, and some row is selected."""
+    errors = request.collected.load_errors + [
+        load_error_from(revisions.rows.errors[plan.name], plan.case.place, plan.name)
+        for plan in request.collected.plans
+        if plan.name in revisions.rows.errors
+    ]
+    if errors:
+        causes = "\n".join(error.message for error in errors)
+        raise EvaldecoError(f"Today's rows and scorers are needed, and cannot load:\n{causes}")
+    if not revisions.calls(revisions.plans):
+        raise EvaldecoError("Nothing ran: no row matches --where.")
+
+
 def _commit(history: History, ref: str) -> str:
+    """Return the commit of a git revision, or of a run that was made on a clean tree."""
     if commit := revision_named(history, ref):
         return commit
     git = resolve(history, ref).run.git

@@ -1,4 +1,4 @@
-"""`evaldeco dev`"""
+"""`evaldeco dev` reruns the evals on every change, and serves the UI beside them."""
 
 import sys
 from pathlib import Path
@@ -6,8 +6,7 @@ from pathlib import Path
 import click
 
 from evaldeco.cli.exits import Exit
-from evaldeco.cli.parameters import TEXT, database_option
-from evaldeco.cli.ui import host_option, port_option
+from evaldeco.cli.parameters import TEXT, database_option, host_option, port_option
 from evaldeco.config import find_project
 
 

@@ -1,4 +1,4 @@
-"""`evaldeco diff`"""
+"""`evaldeco diff` compares two runs, and exits with the verdict."""
 
 import sys
 from pathlib import Path

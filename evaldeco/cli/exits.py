@@ -1,4 +1,4 @@
-"""The exit codes."""
+"""Name the exit codes, and choose the one for a verdict."""
 
 from enum import IntEnum
 from typing import TYPE_CHECKING

@@ -1,5 +1,6 @@
-"""`evaldeco export`"""
+"""`evaldeco export` writes a run as a baseline, a CSV, a JUnit file or an HTML report."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
@@ -9,12 +10,14 @@ from evaldeco.cli.parameters import REF, database_option, gate_option
 from evaldeco.config import find_project
 from evaldeco.dsl.options import Gate
 from evaldeco.errors import EvaldecoError
+from evaldeco.records.runs import Run
+from evaldeco.records.source import RunData
 from evaldeco.reports.junit import junit_lines
 from evaldeco.reports.spreadsheet import csv_lines
 from evaldeco.reports.wording import baseline_weaknesses
 from evaldeco.store.baseline_files import baseline_lines
 from evaldeco.store.baselines import default_baseline
-from evaldeco.store.history import open_history
+from evaldeco.store.history import History, open_history
 from evaldeco.store.refs import own_base, resolve
 
 _WRITERS = {"baseline": baseline_lines, "csv": csv_lines, "junit": junit_lines}
@@ -54,27 +57,36 @@ def command(
         if format == "html":
             from evaldeco.ui.standalone import html_chunks
 
-            baseline = (
-                own_base(history, against, data.run) or resolve(history, against)
-                if against
-                else default_baseline(history, data.run)
-            )
+            baseline = _baseline(history, data.run, against)
             if baseline and baseline.run.run_id == data.run.run_id:
                 raise EvaldecoError(f"{against} and {ref} are the same run.")
             chunks = html_chunks(data, baseline, gate or project.gate)
         else:
             chunks = _WRITERS[format](data)
-        for weakness in baseline_weaknesses(data.run) if format == "baseline" else ():
-            print_stderr(weakness)
+        if format == "baseline":
+            for weakness in baseline_weaknesses(data.run):
+                print_stderr(weakness)
         if output is None:
             stdout.bytes(chunks)
-            return
-        draft = output.with_name(f".{output.name}.draft")
-        try:
-            with draft.open("wb") as file:
-                file.writelines(chunks)
-            draft.replace(output)
-        except OSError as error:
-            raise EvaldecoError(f"Cannot write {output}: {error.strerror}.") from error
-        finally:
-            draft.unlink(missing_ok=True)
+        else:
+            _write_whole(output, chunks)
+
+
+def _baseline(history: History, run: Run, against: str | None) -> RunData | None:
+    """Return the run that an HTML report compares with."""
+    if against:
+        return own_base(history, against, run) or resolve(history, against)
+    return default_baseline(history, run)
+
+
+def _write_whole(path: Path, chunks: Iterable[bytes]) -> None:
+    """Replace the file only once every chunk is written."""
+    draft = path.with_name(f".{path.name}.draft")
+    try:
+        with draft.open("wb") as file:
+            file.writelines(chunks)
+        draft.replace(path)
+    except OSError as error:
+        raise EvaldecoError(f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        draft.unlink(missing_ok=True)

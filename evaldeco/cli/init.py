@@ -1,4 +1,4 @@
-"""`evaldeco init`"""
+"""`evaldeco init` writes a first eval, or the skill for coding agents."""
 
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.resources import shipped_folder
 
 SKILL_FOLDERS = (".agents/skills", ".claude/skills")
-"""The one that agents share, and Claude Code's own."""
+"""Most agents share the first folder, and Claude Code has its own."""
 
 FIRST_EVAL = '''\
 """A first eval. Put your own function, rows and scorers in place of these."""
@@ -59,7 +59,7 @@ def command(skill: bool) -> None:
 
 
 def _eval_folder(project: Project) -> Path:
-    """One in which `run` looks."""
+    """Return a folder for the first eval, in which `run` will find it."""
     here = Path.cwd()
     usual = here if here.name == "evals" else here / "evals"
     if any(usual.is_relative_to(path) for path in project.paths):
@@ -73,7 +73,7 @@ def _eval_folder(project: Project) -> Path:
 
 
 def _create(paths: list[Path], text: str) -> None:
-    """Writes those that are missing. One with other content is an error, and is left alone."""
+    """Write the files that are missing. One with other content is an error, and is left alone."""
     different = []
     for path in paths:
         try:

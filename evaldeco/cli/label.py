@@ -1,4 +1,4 @@
-"""`evaldeco label`"""
+"""`evaldeco label` records a reviewer's verdict on an output, or draws the next to review."""
 
 from pathlib import Path
 
@@ -63,7 +63,11 @@ def command(
             stdout.json(draw_shape(data.run.run_id, name, draw) if draw else None)
             return
         row = _row_named(data, name, row_name)
-        trial = _drawn(row, _next_draw(data, name, labels)) if random else _picked(row, number)
+        trial = (
+            _drawn_trial(row, _next_draw(data, name, labels))
+            if random
+            else _picked_trial(row, number)
+        )
     labels.add(name, row, trial, verdict, comment=comment, by=by, random=random)
     print_stderr(f"Row {row_name} of {name} is labelled {verdict} in {short_path(labels.path)}.")
 
@@ -99,7 +103,7 @@ def _next_draw(data: RunData, eval_name: str, labels: LabelFile) -> Draw | None:
     return random_sample(data, eval_name, order, labels.of_eval(eval_name)).next
 
 
-def _drawn(row: RowResult, draw: Draw | None) -> Trial:
+def _drawn_trial(row: RowResult, draw: Draw | None) -> Trial:
     if draw is None or draw.row.id != row.id:
         raise EvaldecoError(
             f"Row {row.id} is not the one that --next prints. Label it without --random."
@@ -107,7 +111,8 @@ def _drawn(row: RowResult, draw: Draw | None) -> Trial:
     return draw.trial
 
 
-def _picked(row: RowResult, number: int | None) -> Trial:
+def _picked_trial(row: RowResult, number: int | None) -> Trial:
+    """Return the trial with this number, which may be left out if all have the same output."""
     trials = [trial for trial in row.trials if number in (None, trial.number + 1)]
     outputs = {output_hash(row, trial): trial for trial in trials if not trial.error}
     if not trials or len(outputs) > 1:

@@ -1,20 +1,18 @@
-"""`evaldeco list`"""
+"""`evaldeco list` prints the stored runs as JSON."""
 
 from pathlib import Path
 
 import click
 
 from evaldeco.cli.output import Stdout
-from evaldeco.cli.parameters import database_option
+from evaldeco.cli.parameters import POSITIVE_COUNT, database_option
 from evaldeco.config import find_project
 from evaldeco.shapes.runs import listed_run_shape
 from evaldeco.store.history import open_history
 
 
 @click.command("list")
-@click.option(
-    "--limit", type=click.IntRange(1, 10**9), default=20, metavar="N", help="[default: 20]"
-)
+@click.option("--limit", type=POSITIVE_COUNT, default=20, metavar="N", help="[default: 20]")
 @click.option("--versions", is_flag=True, help="Only runs with a note.")
 @database_option
 def command(limit: int, versions: bool, db: Path | None) -> None:

@@ -1,4 +1,4 @@
-"""`evaldeco note`"""
+"""`evaldeco note` sets or removes the note that makes a run a version."""
 
 from pathlib import Path
 

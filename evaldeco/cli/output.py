@@ -13,7 +13,7 @@ from evaldeco.reports.json_stream import json_chunks
 
 
 class Stdout:
-    """The real stdout. Once this exists, what user code and its children print goes to stderr."""
+    """Write to the real stdout. Once this exists, whatever user code prints goes to stderr."""
 
     def __init__(self) -> None:
         sys.stdout.flush()

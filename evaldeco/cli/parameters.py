@@ -1,4 +1,4 @@
-"""Options and types that several commands share."""
+"""Define the options and argument types that several commands share."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,14 +10,14 @@ from evaldeco.dsl.options import GATES
 
 
 class _Text(click.types.StringParamType):
-    """An argument that is UTF-8 arrives as surrogates where the locale says ASCII."""
+    """Decode an argument as UTF-8, which arrives as surrogates where the locale says ASCII."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         return str(value).encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 class _Ref(_Text):
-    """An unset shell variable must not turn a gate off."""
+    """Refuse an empty ref, so that an unset shell variable cannot turn a gate off."""
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
         if not str(value).strip():
@@ -33,6 +33,7 @@ def where_pairs(options: Sequence[str]) -> tuple[tuple[str, str], ...]:
 
 
 TEXT, REF = _Text(), _Ref()
+COUNT, POSITIVE_COUNT = click.IntRange(0, 10**9), click.IntRange(1, 10**9)
 
 database_option = click.option(
     "--db",
@@ -61,4 +62,22 @@ budget_option = click.option(
 )
 no_cache_option = click.option(
     "--no-cache", is_flag=True, help="Call @cached functions, and keep nothing."
+)
+where_option = click.option(
+    "--where", multiple=True, type=TEXT, metavar="KEY=VALUE", help="Only rows with this metadata."
+)
+port_option = click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    default=3939,
+    show_default=True,
+    metavar="N",
+    help="0 takes any free port.",
+)
+host_option = click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    metavar="ADDRESS",
+    help="Beyond loopback, the printed address carries a token that every visitor needs.",
 )

@@ -1,20 +1,18 @@
-"""`evaldeco prune`"""
+"""`evaldeco prune` deletes old runs from the database."""
 
 from pathlib import Path
 
 import click
 
 from evaldeco.cli.output import print_stderr
-from evaldeco.cli.parameters import database_option
+from evaldeco.cli.parameters import COUNT, database_option
 from evaldeco.config import find_project
 from evaldeco.reports.wording import counted
 from evaldeco.store.history import open_history
 
 
 @click.command("prune")
-@click.option(
-    "--keep", type=click.IntRange(0, 10**9), required=True, metavar="N", help="Newest runs to keep."
-)
+@click.option("--keep", type=COUNT, required=True, metavar="N", help="Newest runs to keep.")
 @database_option
 def command(keep: int, db: Path | None) -> None:
     """Delete old runs. Versions and runs in progress are always kept.

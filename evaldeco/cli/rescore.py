@@ -1,4 +1,4 @@
-"""`evaldeco rescore`"""
+"""`evaldeco rescore` scores a run's stored outputs again, as a new run."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""Tell of a run that has ended, and choose the exit code."""
+"""Report a run that has ended, and choose the exit code."""
 
 import shlex
 import sys
@@ -39,14 +39,16 @@ def _db_option(output: OutputOptions) -> str:
     return f" --db {shlex.quote(str(output.db_flag))}" if output.db_flag else ""
 
 
-def saved_so_far(run: Run, output: OutputOptions) -> str:
+def resume_hint(run: Run, output: OutputOptions) -> str:
+    """Return a line that says how to resume a stopped run, or "" if it saved no row."""
     if not run.total_tests:
         return ""
     command = f"evaldeco run --resume {run.run_id}{_db_option(output)}"
     return f"\nThe run was stopped. To go on from what it saved: {command}"
 
 
-def report(session: Session, run: Run, output: OutputOptions) -> Exit:
+def report_outcome(session: Session, run: Run, output: OutputOptions) -> Exit:
+    """Print the run and its comparison with any baseline, and return the exit code."""
     request, stdout = session.request, output.stdout
     assert request.database
     with open_history(request.database) as history:
@@ -69,17 +71,22 @@ def report(session: Session, run: Run, output: OutputOptions) -> Exit:
         closing = [*_early_stop(request), *next_steps(run, comparison, _db_option(output))]
         if output.wants_json:
             stdout.json(_shape(request, comparison, data))
-            if run.budget and run.budget.stopped:
-                print_stderr(budget_text(run.budget))
-            if run.status != "complete" or (request.early_stop and request.early_stop.certain):
-                show(closing, sys.stderr)
-            for error in run.load_errors:
-                print_stderr(error.message)
+            _warn_beside_json(request, run, closing)
         else:
             stdout.show(
                 [*run_report(data, comparison), *_gate_blocks(request, comparison, data), *closing]
             )
     return _exit_code(session, run, comparison if request.against else None)
+
+
+def _warn_beside_json(request: RunRequest, run: Run, closing: list[Block]) -> None:
+    """Say on stderr why the run is not whole, since a person may never read the JSON."""
+    if run.budget and run.budget.stopped:
+        print_stderr(budget_text(run.budget))
+    if run.status != "complete" or (request.early_stop and request.early_stop.certain):
+        show(closing, sys.stderr)
+    for error in run.load_errors:
+        print_stderr(error.message)
 
 
 def _shape(

@@ -1,4 +1,4 @@
-"""What `run` and `rescore` share: see a session to its end, report it, and exit."""
+"""Run a session under the command line's signals and progress bar, then report and exit."""
 
 import gc
 import os
@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from evaldeco.cli.exits import Exit
 from evaldeco.cli.output import print_stderr
-from evaldeco.cli.run_outcome import OutputOptions, report, saved_so_far
+from evaldeco.cli.run_outcome import OutputOptions, report_outcome, resume_hint
 from evaldeco.collect.settings import RULES
 from evaldeco.dsl.options import check_options
 from evaldeco.errors import EvaldecoError
@@ -26,10 +26,11 @@ from evaldeco.session.session import Session
 from evaldeco.session.signals import handling
 
 GRACE_SECONDS = 0.8
-"""How long the event loop gets after a signal, before the run is ended without it."""
+"""After a signal the event loop gets so long, and then the run is ended without it."""
 
 
 def flag_options(**flags: Any) -> dict[str, Any]:
+    """Check the flags that set an eval's options, and return those that were given."""
     options = {key: value for key, value in flags.items() if value is not None}
     for key, value in options.items():
         check_options({key: value}, RULES, f"--{key}")
@@ -50,9 +51,9 @@ def run_and_report(
             run = session.conclude()
             if failure:
                 raise failure
-            code = report(session, run, output)
+            code = report_outcome(session, run, output)
         except EvaldecoError as error:
-            print_stderr(f"{error}{saved_so_far(session.run, output)}")
+            print_stderr(f"{error}{resume_hint(session.run, output)}")
             code = Exit.NO_ANSWER
         settle_exit(code)
         if cleanup:
@@ -88,15 +89,9 @@ def run_and_report(
 
 def run_aside(session: Session) -> Run:
     """Run a session that is only a step of the command, showing its progress and no report."""
-
-    def interrupt() -> None:
-        if session.interrupted:
-            raise KeyboardInterrupt  # The first did not get through: a call blocks the loop.
-        session.interrupt()
-
     session.on_blocked = lambda timeout: session.interrupt()
     with (
-        handling(interrupt, signal.SIGINT, signal.SIGTERM),
+        handling(session.interrupt_or_raise, signal.SIGINT, signal.SIGTERM),
         showing_progress(lambda: _reading(session), sys.stderr),
     ):
         run = run_on_kept_loop(session.run_to_end())

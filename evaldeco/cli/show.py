@@ -1,4 +1,4 @@
-"""`evaldeco show`"""
+"""`evaldeco show` prints one run as JSON."""
 
 from itertools import islice
 from pathlib import Path
@@ -7,7 +7,7 @@ import click
 
 from evaldeco.analysis.variants import rankings
 from evaldeco.cli.output import Stdout
-from evaldeco.cli.parameters import REF, TEXT, database_option
+from evaldeco.cli.parameters import COUNT, REF, TEXT, database_option
 from evaldeco.config import find_project
 from evaldeco.shapes.rows import row_shapes
 from evaldeco.shapes.runs import eval_shape, full_eval_shape, run_shape
@@ -20,7 +20,7 @@ from evaldeco.store.refs import resolve
 @click.option("--full", is_flag=True, help="Include each row. --status and --limit imply it.")
 @click.option("--eval", "name", type=TEXT, metavar="NAME", help="Only this eval.")
 @click.option("--status", type=click.Choice(["ok", "failed", "error"]), help="Only such rows.")
-@click.option("--limit", type=click.IntRange(0, 10**9), metavar="N", help="Rows of each eval.")
+@click.option("--limit", type=COUNT, metavar="N", help="Rows of each eval.")
 @database_option
 def command(
     ref: str, full: bool, name: str | None, status: str | None, limit: int | None, db: Path | None

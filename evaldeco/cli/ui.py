@@ -1,28 +1,12 @@
-"""`evaldeco ui`"""
+"""`evaldeco ui` serves the stored runs to a browser."""
 
 from pathlib import Path
 
 import click
 
-from evaldeco.cli.parameters import database_option, gate_option
+from evaldeco.cli.parameters import database_option, gate_option, host_option, port_option
 from evaldeco.config import find_project
 from evaldeco.dsl.options import Gate
-
-port_option = click.option(
-    "--port",
-    type=click.IntRange(0, 65535),
-    default=3939,
-    show_default=True,
-    metavar="N",
-    help="0 takes any free port.",
-)
-host_option = click.option(
-    "--host",
-    default="127.0.0.1",
-    show_default=True,
-    metavar="ADDRESS",
-    help="Beyond loopback, the printed address carries a token that every visitor needs.",
-)
 
 
 @click.command("ui")

@@ -1,4 +1,4 @@
-"""The program that a watcher starts: `evaldeco run`, with a journal of the files it touches."""
+"""A watcher starts this program, which is `evaldeco run` with a journal of its files."""
 
 import os
 import sys
@@ -21,7 +21,7 @@ def main() -> None:
 
     @contextmanager
     def noting_problem() -> Iterator[None]:
-        """On its way to the command line, which prints it and keeps only the exit code."""
+        """Keep an error's message, since the command line prints it and passes on only a code."""
         nonlocal problem
         try:
             yield

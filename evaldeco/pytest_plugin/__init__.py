@@ -1,4 +1,4 @@
-"""The pytest plugin. Every pytest run loads this file, so the rest waits for `--evals`."""
+"""Add the options to pytest. Every pytest run loads this file, so the rest waits for `--evals`."""
 
 from pathlib import Path
 
@@ -47,7 +47,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_collection(session: pytest.Session) -> None:
-    """Pytest would import a file that is named outright, and fail on the dot in its name."""
+    """Refuse an eval file named without --evals, which pytest would fail to import."""
     for argument in session.config.args:
         if argument.partition("::")[0].endswith(EVAL_SUFFIX):
             raise pytest.UsageError(f"{argument} holds evals. Add --evals to run them.")

@@ -1,4 +1,4 @@
-"""`pytest --evals`: collect as `evaldeco run` does, and record the chosen evals as one run."""
+"""Collect evals for pytest as `evaldeco run` does, and record the chosen ones as one run."""
 
 import re
 import shlex
@@ -33,6 +33,8 @@ from evaldeco.store.refs import resolve_for_next_run
 
 
 class Evals:
+    """These hooks are registered only when `--evals` or `--evals-against` is given."""
+
     def __init__(self, config: pytest.Config) -> None:
         self._config = config
         self._targets: list[Target] = []
@@ -60,7 +62,7 @@ class Evals:
     def pytest_collection_modifyitems(
         self, session: pytest.Session, items: list[pytest.Item]
     ) -> Generator[None, object, object]:
-        """Evals go last, so that with -x a failing test or a load error costs no call."""
+        """Add the evals last, so that with -x a failing test or a load error costs no call."""
         self._collect()
         found = self._request.collected.load_errors
         nodes = session.genitems(LoadErrors.from_parent(session, name="evals", errors=found))
@@ -78,7 +80,7 @@ class Evals:
         return result
 
     def pytest_runtest_call(self, item: pytest.Item) -> None:
-        """The run starts here, so --collect-only and --setup-only store nothing."""
+        """Start the run only now, so that --collect-only and --setup-only store nothing."""
         if isinstance(item, EvalItem | LoadErrorItem) and not self._stepper:
             stepper = self._new_stepper(item.session.items)
             try:
@@ -111,10 +113,7 @@ class Evals:
         registered[:] = [c for c in registered if not is_test_file(self._config, c.file)]
         try:
             project = find_project()
-            paths = (
-                path.relative_to(project.root) if path.is_relative_to(project.root) else path
-                for path in dict.fromkeys(target.path for target in self._targets)
-            )
+            paths = dict.fromkeys(project.relative(target.path) for target in self._targets)
             self._history = self._open.enter_context(open_history(project.database))
             selection = Selection(paths=tuple(map(str, paths)))
             budget = checked_budget(self._config.getoption("evals_budget"))

@@ -1,4 +1,4 @@
-"""Evals and load errors as nodes of pytest's tree."""
+"""Represent evals, load errors and the verdict as nodes of pytest's tree."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -12,7 +12,7 @@ from evaldeco.reports.run_report import load_error_blocks
 from evaldeco.reports.terminal import plain_text
 
 Check = Callable[[Plan], str | None]
-"""Runs an eval, and says why it failed, if it did."""
+"""A check runs an eval, and returns why it failed or else None."""
 
 
 class EvalFile(pytest.File):
@@ -52,7 +52,7 @@ class LoadErrors(pytest.Collector):
 
 
 class LoadErrorItem(pytest.Item):
-    """A failure rather than a collection error, which would keep the other evals from running."""
+    """A load error fails as a test, since a collection error would stop the other evals."""
 
     def __init__(self, *, error: LoadError, **options: Any) -> None:
         super().__init__(**options)
@@ -67,7 +67,7 @@ class LoadErrorItem(pytest.Item):
 
 
 class VerdictItem(pytest.Item):
-    """The last test, which rechecks the rows that moved and fails unless the gate passes."""
+    """The last test rechecks the rows that moved, and fails unless the gate passes."""
 
     def __init__(self, *, check: Callable[[], str | None], **options: Any) -> None:
         super().__init__(nodeid=f"evals::{options['name']}", **options)

@@ -13,13 +13,13 @@ from evaldeco.session.requests import RunRequest
 from evaldeco.session.session import Order, Session
 
 STOP_SECONDS = 0.8
-"""How long the event loop gets to stop, before the run is concluded without it."""
+"""The event loop gets so long to stop, and then the run is concluded without it."""
 _SIGNAL_SECONDS = 0.2
 """On Windows, Ctrl-C gets through only between two waits."""
 
 
 class Stepper:
-    """The loop has a thread of its own, since pytest keeps the main one between items."""
+    """A stepper runs a session on a thread of its own, since pytest keeps the main one."""
 
     def __init__(self, request: RunRequest) -> None:
         self.session = Session(request)
@@ -28,7 +28,7 @@ class Stepper:
         self._done: set[str] = set()
         self._asked: Future[Plan | None] = Future()
         self._idle: Future[None] = Future()
-        """Is done while the session waits to be asked for an eval."""
+        """This future is done while the session waits to be asked for an eval."""
         self._ended: Future[None] = Future()
         self._stuck: Future[None] = Future()
 
@@ -41,7 +41,7 @@ class Stepper:
             self._ended.result()
 
     def step(self, plan: Plan) -> bool:
-        """Say whether the eval ran to its end, in which case the run has its final totals."""
+        """Run the eval, and return whether it reached its end and so has its final totals."""
         if plan.name not in self._done:
             self._ask(plan, doing=plan.name)
         return plan.name in self._done

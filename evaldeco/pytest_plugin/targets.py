@@ -13,7 +13,7 @@ from evaldeco.collect.discovery import EVAL_SUFFIX, eval_files
 class Target:
     path: Path
     name: str
-    """Of one eval, from `path::name`; empty for all."""
+    """The name is that of one eval, from `path::name`, or "" for all of them."""
 
     def covers(self, file: Path, name: str) -> bool:
         named = self.name in ("", name, name.partition("[")[0])
@@ -21,7 +21,10 @@ class Target:
 
 
 def split_arguments(config: pytest.Config) -> tuple[list[Target], list[str]]:
-    """No targets means the whole project: `testpaths` says where tests are, not evals."""
+    """Return the targets that hold evals, and the arguments that are left for pytest.
+
+    Without targets the whole project is searched, since `testpaths` says only where tests are.
+    """
     if config.args_source is not pytest.Config.ArgsSource.ARGS:
         return [], config.args
     targets, for_pytest = [], []
@@ -46,7 +49,7 @@ def is_test_file(config: pytest.Config, file: str) -> bool:
 
 
 def is_ignored(config: pytest.Config, file: Path) -> bool:
-    """By --ignore or --ignore-glob."""
+    """Tell whether --ignore or --ignore-glob leaves the file out."""
     start = config.invocation_params.dir
     patterns = [str(start / each) for each in config.getoption("ignore_glob") or ()]
     paths = [(start / each).resolve() for each in config.getoption("ignore") or ()]

@@ -175,8 +175,7 @@ def gated(
 
 def _located(plan: Plan, project: Project) -> Plan:
     """Record the eval's file, so that a later run of some paths knows what it left out."""
-    file = Path(plan.case.file).resolve()
-    file = file.relative_to(project.root) if file.is_relative_to(project.root) else file
+    file = project.relative(Path(plan.case.file).resolve())
     return replace(plan, definition=replace(plan.definition, file=encodable(file.as_posix())))
 
 

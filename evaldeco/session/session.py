@@ -113,6 +113,12 @@ class Session:
             with suppress(RuntimeError):  # The loop has closed.
                 running.get_loop().call_soon_threadsafe(running.cancel)
 
+    def interrupt_or_raise(self) -> None:
+        """Stop the run at a first signal, and raise KeyboardInterrupt at a second."""
+        if self.interrupted:
+            raise KeyboardInterrupt  # The first did not get through: a call blocks the loop.
+        self.interrupt()
+
     def conclude(self) -> Run:
         """Store the run's end, once. Any thread may call this while the event loop is stuck."""
         with self._concluding:
