@@ -10,13 +10,14 @@ from functools import partial
 from pathlib import Path
 
 from evaldeco.cluster.clients import connected
+from evaldeco.cluster.dask_pool import DaskPool
 from evaldeco.cluster.dispatch import Dispatcher
 from evaldeco.cluster.messages import Load
 from evaldeco.cluster.pool import Pool, Shipment
 from evaldeco.cluster.shipping import archive_of
 from evaldeco.config import Project
 from evaldeco.execute.backend import Backend
-from evaldeco.execute.fixtures import TEAR_DOWN_SECONDS
+from evaldeco.execute.fixtures import tear_down_seconds
 from evaldeco.execute.local import LocalExecutor
 from evaldeco.session.requests import RunRequest
 
@@ -36,7 +37,7 @@ def opened(
 
     async def hold_open() -> None:
         async with connected(workers, address) as client:
-            opening = Pool(client, shipment)
+            opening = DaskPool(client, shipment)
             try:
                 await opening.open()
                 pool.set_result(opening)
@@ -74,7 +75,7 @@ def _shipment(project: Project, request: RunRequest, is_remote: bool) -> Shipmen
         paths=[relative(path, root) for path in paths],
         scorers={plan.name: [scorer.name for scorer in plan.scorers] for plan in plans},
     )
-    tear_down = TEAR_DOWN_SECONDS if any(plan.fixtures for plan in plans) else 0
+    tear_down = tear_down_seconds(plans)
     if is_remote:
         return Shipment(archive_of(project, plans), relative(here, root), load, tear_down)
     return Shipment(None, str(here), load, tear_down)

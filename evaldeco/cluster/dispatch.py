@@ -14,9 +14,9 @@ from msgspec.structs import replace
 
 from evaldeco.cluster import messages as m
 from evaldeco.cluster.pickling import CheckPickler
-from evaldeco.cluster.pool import Pool, Process, warn
+from evaldeco.cluster.pool import Pool, Process
 from evaldeco.collect.plan import Plan
-from evaldeco.errors import EvaldecoError
+from evaldeco.errors import EvaldecoError, warn
 from evaldeco.execute.backend import Sink
 from evaldeco.execute.feed import Feed
 from evaldeco.execute.retrying import Pacer
@@ -74,7 +74,7 @@ class Dispatcher:
         self._turns: set[asyncio.Task[None]] = set()
         self._out: defaultdict[Process, dict[int, _Ticket]] = defaultdict(dict)
         self._cramped: defaultdict[Process, dict[int, int]] = defaultdict(dict)
-        """This holds the room of each ticket that is out for a second time or more."""
+        """Each ticket that is out for a second time or more has its room here."""
         self._again: deque[_Ticket] = deque()
         self._check_pickler = CheckPickler()
         self._closed = False

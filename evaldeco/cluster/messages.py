@@ -44,12 +44,12 @@ class Work(Message):
 
     ticket: int
     values: bytes
-    """This is a pickle of the row's input, expected value and metadata."""
+    """The row's input, expected value and metadata are pickled together."""
     result: RowResult
     number: int
     trial: Trial | None
     checks: bytes = b""
-    """This is a pickle of the row's own checks, if it has any."""
+    """The row's own checks are pickled, if it has any."""
 
 
 class End(Message):
@@ -57,7 +57,7 @@ class End(Message):
 
 
 class Reply(Message):
-    """This answers the `AskTurn` or `AskCache` with the same question number."""
+    """A reply answers the `AskTurn` or `AskCache` with the same question number."""
 
     question: int
     value: bytes | None = None
@@ -71,6 +71,8 @@ class Ready(Message):
 
 
 class Refused(Message):
+    """The process cannot go on. The reason completes a sentence that begins "A worker"."""
+
     reason: str
 
 
@@ -78,7 +80,7 @@ class Finished(Message):
     ticket: int
     trial: Trial
     output: bytes = b""
-    """This is a pickle of the output. Only the worker of a git revision sends one."""
+    """Only the worker of a git revision sends the output, as a pickle."""
 
 
 class Unscored(Message):

@@ -35,6 +35,8 @@ main()
 
 
 class Relay:
+    """A relay is the Dask actor that unpacks the project, and starts and talks to its process."""
+
     def __init__(self) -> None:
         self._scratch = get_worker().local_directory
         self._project = Path()
@@ -54,7 +56,7 @@ class Relay:
     async def start(self, folder: str, tear_down_seconds: float) -> None:
         """Start the process in `folder`, which is within the unpacked project if there is one."""
         (self._project / folder).mkdir(parents=True, exist_ok=True)
-        self._process = _Process(self._project / folder, tear_down_seconds)
+        self._process = _WatchedSubprocess(self._project / folder, tear_down_seconds)
         self._cleanup.callback(self._process.stop)
 
     async def send(self, data: bytes) -> None:
@@ -75,7 +77,7 @@ class Relay:
         await asyncio.to_thread(self._cleanup.close)
 
 
-class _Process:
+class _WatchedSubprocess:
     """Watch a subprocess from threads, since Dask's event loop on Windows has no subprocesses."""
 
     def __init__(self, folder: Path, tear_down_seconds: float) -> None:

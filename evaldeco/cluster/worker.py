@@ -7,7 +7,7 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
@@ -22,7 +22,7 @@ from evaldeco.collect.collection import Collected, collect
 from evaldeco.collect.plan import Plan
 from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError
-from evaldeco.execute.feed import Feed
+from evaldeco.execute.feed import Feed, Jobs
 from evaldeco.execute.local import LocalExecutor
 from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.execute.rows import LiveRow
@@ -158,7 +158,7 @@ async def run_evals(collected: Collected, root: Path, coordinator: Coordinator) 
             await coordinator.executor.run()
 
 
-def _jobs(coordinator: Coordinator, plan: Plan) -> Generator[Job, None, None]:
+def _jobs(coordinator: Coordinator, plan: Plan) -> Jobs:
     while isinstance(work := coordinator.orders.get(), m.Work):
         try:
             input, expected, metadata = pickle.loads(work.values)

@@ -23,6 +23,22 @@ class Sink(Protocol):
         """Hear that an async call is blocking the event loop long past its timeout."""
 
 
+class ForwardingSink:
+    """Pass everything on to another sink. A subclass overrides what it does differently."""
+
+    def __init__(self, inner: Sink) -> None:
+        self._inner = inner
+
+    def finished(self, job: Job, trial: Trial) -> None:
+        self._inner.finished(job, trial)
+
+    def unscored(self, job: Job) -> None:
+        self._inner.unscored(job)
+
+    def blocked(self, timeout: Failure) -> None:
+        self._inner.blocked(timeout)
+
+
 class Executor(Protocol):
     """An executor runs the jobs of one eval, in this process or in others."""
 

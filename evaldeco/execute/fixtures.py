@@ -15,6 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from evaldeco.collect.bound_fixture import BoundFixture
+from evaldeco.collect.plan import Plan
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.calls import Call, CallResult, as_failure
 from evaldeco.execute.rows import LiveRow
@@ -23,6 +24,11 @@ from evaldeco.records.rows import Failure
 
 TEAR_DOWN_SECONDS = 10.0
 """An eval that has ended or been interrupted waits this long for its fixtures to close."""
+
+
+def tear_down_seconds(plans: Sequence[Plan]) -> float:
+    """Return how long a process that runs these evals may need to close their fixtures."""
+    return TEAR_DOWN_SECONDS if any(plan.fixtures for plan in plans) else 0
 
 
 class OpenFixtures:
@@ -112,7 +118,7 @@ class TrialFixtures:
 
 
 class _Resource:
-    """One use of one fixture. Its context manager is never told of the trial's error.
+    """A resource is one use of one fixture. Its context manager is never told of the trial's error.
 
     So, as in pytest, the lines after a `yield` run without a `try` around it.
     """

@@ -34,3 +34,9 @@ class Pacer:
         start = max(now, self._next)
         self._next = start + self._gap
         await asyncio.sleep(start - now)
+
+
+async def pause_between_executors(calls_a_minute: float | None) -> None:
+    """Wait for one turn of the rate limit, if any, since each executor paces only its own calls."""
+    if calls_a_minute:
+        await asyncio.sleep(60 / calls_a_minute)

@@ -23,12 +23,12 @@ from evaldeco.records.rows import Failure, Trial
 from evaldeco.records.values import dump
 from evaldeco.user_code import is_users_file
 
-_NUMBERS = frozenset({bool, int, float})
 if TYPE_CHECKING:
     from evaldeco.dsl.trace import Trace
 
+_NUMBERS = frozenset({bool, int, float})
 _FINAL = (Skipped, AssertionError, ScorerError)
-"""These are a scorer's answer, so calling it again would only give it a second chance."""
+"""Each of these is a scorer's answer, so a retry would only give it a second chance."""
 
 
 def run_scorers(

@@ -40,12 +40,12 @@ class Job(Struct):
     row: LiveRow
     number: int
     trial: Trial | None = None
-    """This is set once the task has returned. A job that starts with it is only scored.
+    """The trial is set once the task has returned. A job that starts with one is only scored.
 
     It stays unset if a scorer needs a fixture, since the output alone could not be scored later.
     """
     output: Any = MISSING
-    """This is the object that the task returned. Without it, scorers get the trial's stored one."""
+    """The task returned this object. Without it, scorers get the trial's stored output."""
 
 
 def scores_needing_fixtures(plan: Plan, row: LiveRow) -> set[str]:

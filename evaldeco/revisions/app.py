@@ -16,25 +16,25 @@ from evaldeco.cluster.pool import Shipment
 from evaldeco.collect.plan import Plan
 from evaldeco.errors import EvaldecoError
 from evaldeco.execute.backend import Backend
-from evaldeco.execute.fixtures import TEAR_DOWN_SECONDS
+from evaldeco.execute.fixtures import tear_down_seconds
 from evaldeco.records.runs import EvalDefinition, LoadError
 from evaldeco.revisions.checkout import MissingSubmodule, checked_out
 from evaldeco.revisions.executor import RevisionExecutor
 from evaldeco.revisions.isolation import Trees
-from evaldeco.revisions.process import LocalPool, Subprocess
+from evaldeco.revisions.process import LocalPool, LocalRelay
 from evaldeco.revisions.repository import Repository
 from evaldeco.session.signals import handling
 
 
 class Today(NamedTuple):
-    """What a revision's app is started with."""
+    """A revision's app is started with these facts about today's project."""
 
     repository: Repository
     root: Path
     folder: Path
     """The command was started in this folder."""
     environment: Mapping[str, str]
-    """This is the environment from before today's app was imported, which may have added to it."""
+    """The environment is from before today's app was imported, which may have added to it."""
     paths: Sequence[str]
     plans: Sequence[Plan]
     row_files: Sequence[str]
@@ -42,10 +42,12 @@ class Today(NamedTuple):
 
 
 class RevisionApp(NamedTuple):
+    """A revision's app is what its checkout declares, with the back end that calls its tasks."""
+
     root: Path
-    """This is the project's root in the checkout."""
+    """The project has this root in the checkout."""
     evals: dict[str, EvalDefinition]
-    """These are all the evals that the revision declares."""
+    """The revision declares these evals, whether or not today's project does."""
     load_errors: list[LoadError]
     backend: Backend | None = None
 
@@ -63,6 +65,10 @@ class RevisionApp(NamedTuple):
                     "the revision's own process, and its code there is not today's."
                 )
         return None
+
+    def obstacles(self, plans: Sequence[Plan]) -> str:
+        """Return each different obstacle to these evals on a line of its own. There may be none."""
+        return "\n".join(dict.fromkeys(filter(None, map(self.obstacle, plans))))
 
     def can_run(self, plan: Plan) -> bool:
         return plan.name in self.evals and not self.obstacle(plan)
@@ -95,9 +101,8 @@ def opened_app(today: Today, commit: str, label: str) -> Iterator[RevisionApp]:
             paths=list(today.paths),
             scorers={p.name: [s.name for s in p.scorers if s.fixtures] for p in today.plans},
         )
-        tear_down = TEAR_DOWN_SECONDS if any(plan.fixtures for plan in today.plans) else 0
-        shipment = Shipment(None, str(folder), load, tear_down)
-        pool = LocalPool(Subprocess(argument, today.environment), shipment, label)
+        shipment = Shipment(None, str(folder), load, tear_down_seconds(today.plans))
+        pool = LocalPool(LocalRelay(argument, today.environment), shipment, label)
         stack.enter_context(pool.serving())
         loaded = pool.loaded.result()
         evals = {each.name: each for each in loaded.evals}

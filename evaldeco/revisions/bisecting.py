@@ -1,4 +1,4 @@
-"""`bisect`: run the ends, and give the search its trials at the commits between."""
+"""Carry out `bisect`: run both ends, and give the search its trials at the commits between."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -21,8 +21,8 @@ from evaldeco.shapes.bisection import BisectShape, BrokenRowShape, FirstBadShape
 from evaldeco.shapes.rows import TrialShape, trial_shape
 
 
-class _Place(NamedTuple):
-    """Where a row broke. The commits between these two could not run it."""
+class _Breakage(NamedTuple):
+    """A row broke between a good and a bad commit. The skipped ones could not run it."""
 
     last_good: Commit
     skipped: tuple[Commit, ...]
@@ -49,7 +49,7 @@ class _Bisection:
         self._good, self._bad = line.commits[0], line.commits[-1]
         self._say = revisions.caller.say
         self._fresh_ends: dict[Commit, int] = {}
-        """This has the task calls of each end that had no stored run."""
+        """Each end that had no stored run is here, with the number of task calls that it took."""
 
     def run(self, most_rows: int) -> BisectShape:
         plans = self._shared_plans()
@@ -65,13 +65,13 @@ class _Bisection:
         if found.broken:
             commits = counted(len(self._line.commits) - 1, "commit")
             self._say(f"Searching {commits} for {counted(len(found.broken), 'broken row')}.")
-        rows_by_place = defaultdict(list)
-        for row, place in self._locate(self._line, found.broken).items():
-            rows_by_place[place].append(row)
+        rows_by_breakage = defaultdict(list)
+        for row, breakage in self._locate(self._line, found.broken).items():
+            rows_by_breakage[breakage].append(row)
         return BisectShape(
             good=self._good.id,
             bad=self._bad.id or None,
-            first_bad=[self._first_bad(*each) for each in rows_by_place.items()],
+            first_bad=[self._first_bad(*each) for each in rows_by_breakage.items()],
             failing_at_good=self._names(found.failing_at_good),
             flaky=self._names(found.flaky),
             unexamined=self._names(found.unexamined),
@@ -84,7 +84,7 @@ class _Bisection:
         plans = self._revisions.plans
         for end in (self._good, self._bad):
             app = self._probes.app(end)
-            if obstacles := "\n".join(dict.fromkeys(filter(None, map(app.obstacle, plans)))):
+            if obstacles := app.obstacles(plans):
                 raise EvaldecoError(f"Cannot run the app of {end.short_id}:\n{obstacles}")
             if lacking := ", ".join(plan.name for plan in plans if plan.name not in app.evals):
                 if not (plans := [plan for plan in plans if plan.name in app.evals]):
@@ -99,12 +99,8 @@ class _Bisection:
         """Return a stored run of one end, or else run it."""
         revisions, app = self._revisions, self._probes.app(commit)
         git = revisions.request.git if commit is WORKING_TREE else GitState(commit.id, None, False)
-        if (
-            git
-            and git.commit
-            and not git.dirty
-            and (run := revisions.stored_run(git.commit, app, plans))
-        ):
+        clean_commit = git.commit if git and not git.dirty else None
+        if clean_commit and (run := revisions.stored_run(clean_commit, app, plans)):
             return run
         label, calls = commit.short_id or "the working tree", revisions.calls(plans)
         self._say(f"Running {label} first, with {counted(calls, 'task call')}.")
@@ -119,59 +115,59 @@ class _Bisection:
             )
         return data
 
-    def _locate(self, line: Line, broken: Mapping[Suspect, PairedFall]) -> dict[Suspect, _Place]:
+    def _locate(self, line: Line, broken: Mapping[Suspect, PairedFall]) -> dict[Suspect, _Breakage]:
         """Search a line of commits, and then the branches that its guilty merges brought in."""
         commits = line.commits
         self._probes.introduce(commits)
         findings = search([each.id for each in commits], broken, self._probes.run)
-        rows_by_place = defaultdict(list)
+        rows_by_breakage = defaultdict(list)
         for row, (good, bad, chance) in sorted(findings.items(), key=lambda each: each[1][:2]):
             skipped, is_fork = tuple(commits[good + 1 : bad]), commits[bad] == line.fork
-            place = _Place(commits[good], skipped, commits[bad], is_fork, chance >= SURE)
-            rows_by_place[place].append(row)
-        places: dict[Suspect, _Place] = {}
-        for place, rows in rows_by_place.items():
-            places |= dict.fromkeys(rows, place)
-            is_merge = len(place.first_bad.parents) > 1
-            if is_merge and place.is_sure and not (place.skipped or place.is_fork):
-                places |= self._inside_merge(place, {row: broken[row] for row in rows})
-        return places
+            breakage = _Breakage(commits[good], skipped, commits[bad], is_fork, chance >= SURE)
+            rows_by_breakage[breakage].append(row)
+        breakages: dict[Suspect, _Breakage] = {}
+        for breakage, rows in rows_by_breakage.items():
+            breakages |= dict.fromkeys(rows, breakage)
+            is_merge = len(breakage.first_bad.parents) > 1
+            if is_merge and breakage.is_sure and not (breakage.skipped or breakage.is_fork):
+                breakages |= self._inside_merge(breakage, {row: broken[row] for row in rows})
+        return breakages
 
     def _inside_merge(
-        self, place: _Place, broken: dict[Suspect, PairedFall]
-    ) -> dict[Suspect, _Place]:
-        """Return the places of the rows that were broken in a parent of the merge already."""
-        repository, merge = self._revisions.repository, place.first_bad
-        found: dict[Suspect, _Place] = {}
+        self, breakage: _Breakage, broken: dict[Suspect, PairedFall]
+    ) -> dict[Suspect, _Breakage]:
+        """Return the breakages of the rows that were broken in a parent of the merge already."""
+        repository, merge = self._revisions.repository, breakage.first_bad
+        found: dict[Suspect, _Breakage] = {}
         for parent in merge.parents:
-            if parent != place.last_good.id and (
-                left := {r: broken[r] for r in broken.keys() - found}
-            ):
-                line = repository.line_between(place.last_good, repository.commit(parent))
-                # The merge ends the line as a commit without parents, so that it is entered once.
-                line.commits.append(merge._replace(parents=()))
-                for row, inner in self._locate(line, left).items():
-                    if inner.first_bad.id != merge.id and not inner.is_fork:
-                        found[row] = inner
+            left = {row: broken[row] for row in broken.keys() - found}
+            if parent == breakage.last_good.id or not left:
+                continue
+            line = repository.line_between(breakage.last_good, repository.commit(parent))
+            # The merge ends the line as a commit without parents, so that it is entered once.
+            line.commits.append(merge._replace(parents=()))
+            for row, inner in self._locate(line, left).items():
+                if inner.first_bad.id != merge.id and not inner.is_fork:
+                    found[row] = inner
         return found
 
-    def _first_bad(self, place: _Place, rows: Sequence[Suspect]) -> FirstBadShape:
-        commit = place.first_bad
+    def _first_bad(self, breakage: _Breakage, rows: Sequence[Suspect]) -> FirstBadShape:
+        commit = breakage.first_bad
         return FirstBadShape(
             commit=commit.id or None,
             author=commit.author or None,
             subject=commit.subject,
-            last_good=place.last_good.id,
-            skipped=[each.id for each in place.skipped],
-            sure=place.is_sure,
-            is_fork=place.is_fork,
-            rows=[self._broken_row(place, row) for row in sorted(rows)],
+            last_good=breakage.last_good.id,
+            skipped=[each.id for each in breakage.skipped],
+            sure=breakage.is_sure,
+            is_fork=breakage.is_fork,
+            rows=[self._broken_row(breakage, row) for row in sorted(rows)],
         )
 
-    def _broken_row(self, place: _Place, row: Suspect) -> BrokenRowShape:
+    def _broken_row(self, breakage: _Breakage, row: Suspect) -> BrokenRowShape:
         probes, result = self._probes, self._revisions.rows.by_eval[row.eval][row.position].result
-        old = probes.trials(place.last_good, row) or probes.trials(self._good, row)
-        new = probes.trials(place.first_bad, row) or probes.trials(self._bad, row)
+        old = probes.trials(breakage.last_good, row) or probes.trials(self._good, row)
+        new = probes.trials(breakage.first_bad, row) or probes.trials(self._bad, row)
         return BrokenRowShape(
             eval=row.eval,
             id=result.id,

@@ -1,19 +1,18 @@
 """Run each recheck on both sides, so that what a provider changed is seen on both."""
 
-import asyncio
-
 from msgspec.structs import replace
 
 from evaldeco.collect.plan import Plan
-from evaldeco.execute.backend import Backend, Executor, Sink
+from evaldeco.execute.backend import Backend, Executor, ForwardingSink, Sink
 from evaldeco.execute.feed import Feed
+from evaldeco.execute.retrying import pause_between_executors
 from evaldeco.execute.trial import Job
 from evaldeco.records.rows import Failure, Trial
 from evaldeco.tracing.caching import CallCache
 
 
 class TrialsByJob(dict[tuple[int, int], Trial]):
-    """This sink keeps each trial under its row's position and its number."""
+    """Act as a sink that keeps each trial under its row's position and its number."""
 
     def finished(self, job: Job, trial: Trial) -> None:
         self[job.row.result.position, job.number] = trial
@@ -25,7 +24,7 @@ class TrialsByJob(dict[tuple[int, int], Trial]):
         """Leave the trial to its timeout."""
 
 
-class PairExecutor:
+class PairExecutor(ForwardingSink):
     """Run a round on the base and then on today's app. Each trial carries its base's with it."""
 
     def __init__(
@@ -37,8 +36,9 @@ class PairExecutor:
         sink: Sink,
         cache: CallCache | None,
     ) -> None:
+        super().__init__(sink)
         self._base, self._today, self._plan = base, today, plan
-        self._feed, self._sink, self._cache = feed, sink, cache
+        self._feed, self._cache = feed, cache
         self._of_base = TrialsByJob()
         self._executor: Executor | None = None
 
@@ -53,21 +53,9 @@ class PairExecutor:
 
     def finished(self, job: Job, trial: Trial) -> None:
         base = self._of_base[job.row.result.position, job.number]
-        self._sink.finished(job, replace(trial, base=base))
-
-    def unscored(self, job: Job) -> None:
-        self._sink.unscored(job)
-
-    def blocked(self, timeout: Failure) -> None:
-        self._sink.blocked(timeout)
+        super().finished(job, replace(trial, base=base))
 
     async def _run_side(self, backend: Backend, jobs: list[Job], sink: Sink) -> None:
         self._executor = backend(self._plan, Feed(job for job in jobs), sink, self._cache)
         await self._executor.run()
-        await pause_for_rate_limit(self._plan)
-
-
-async def pause_for_rate_limit(plan: Plan) -> None:
-    """Wait for one turn, since each executor paces only its own calls."""
-    if rate_limit := plan.settings.rate_limit:
-        await asyncio.sleep(60 / rate_limit)
+        await pause_between_executors(self._plan.settings.rate_limit)

@@ -15,13 +15,14 @@ from evaldeco.collect.plan import Plan
 from evaldeco.execute.backend import Backend
 from evaldeco.execute.feed import Feed
 from evaldeco.execute.loop import run_on_kept_loop
+from evaldeco.execute.retrying import pause_between_executors
 from evaldeco.execute.trial import Job
 from evaldeco.records.credentials import Credentials
 from evaldeco.records.rows import Trial
 from evaldeco.records.source import RunData
 from evaldeco.reports.wording import counted, score_text
 from evaldeco.revisions.app import RevisionApp
-from evaldeco.revisions.pairs import TrialsByJob, pause_for_rate_limit
+from evaldeco.revisions.pairs import TrialsByJob
 from evaldeco.revisions.repository import Commit
 from evaldeco.revisions.runs import Revisions
 from evaldeco.session.signals import handling
@@ -33,11 +34,13 @@ OPEN_APPS = 3
 
 
 class Probes:
+    """Call rows at the commits that a search asks for, and remember their trials."""
+
     def __init__(self, revisions: Revisions, good: Commit, bad: Commit) -> None:
         self.plans = {plan.name: plan for plan in revisions.plans}
         self.calls = 0
         self.unloadable: dict[str, str] = {}
-        """This has the reason for each commit that was skipped."""
+        """Each commit that was skipped is here, with the reason."""
         self._revisions = revisions
         self._commits = {good.id: good, bad.id: bad}
         self._open: dict[str, tuple[RevisionApp, ExitStack]] = {}
@@ -122,16 +125,13 @@ class Probes:
         return None if trial.error and row not in self._crashing else trial.scores.get(row.scorer)
 
     def _call(self, backend: Backend, plan: Plan, rows: Sequence[Suspect]) -> list[Trial]:
-        held, number, sink = (
-            self._revisions.rows.by_eval[plan.name],
-            next(self._numbers),
-            TrialsByJob(),
-        )
+        held = self._revisions.rows.by_eval[plan.name]
+        number, sink = next(self._numbers), TrialsByJob()
         self._revisions.request.collected.enter(plan)
         self.calls += len(rows)
 
         async def call() -> None:
-            await pause_for_rate_limit(plan)
+            await pause_between_executors(plan.settings.rate_limit)
             jobs = (Job(held[row.position], number) for row in rows)
             executor = backend(plan, Feed(jobs), sink, None)
             try:

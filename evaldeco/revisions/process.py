@@ -29,7 +29,7 @@ main()
 """
 
 
-class Subprocess:
+class LocalRelay:
     """Start a worker's process and pass its messages on, as a Dask worker's relay does."""
 
     def __init__(self, argument: Path, environment: Mapping[str, str]) -> None:
@@ -69,11 +69,11 @@ class Subprocess:
 
 
 class LocalPool(Pool):
-    """A pool of one process, which is started again if a trial kills it."""
+    """A local pool has one process, which is started again if a trial kills it."""
 
-    def __init__(self, relay: Subprocess, shipment: Shipment, label: str) -> None:
+    def __init__(self, relay: LocalRelay, shipment: Shipment, label: str) -> None:
         """`label` names the revision in messages."""
-        super().__init__(None, shipment)
+        super().__init__(shipment)
         self.loop = asyncio.new_event_loop()
         self.loaded = Future[m.Ready]()
         self._relay, self._label = relay, label

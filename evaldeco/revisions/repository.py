@@ -31,6 +31,8 @@ class Commit(NamedTuple):
 
 
 class Line(NamedTuple):
+    """A line is a chain of commits to search, from the oldest to the newest."""
+
     commits: list[Commit]
     fork: Commit | None
     """Where the last commit does not descend from the first, this is where it branched off."""
@@ -38,7 +40,7 @@ class Line(NamedTuple):
 
 class Repository(NamedTuple):
     top: Path
-    """This is the top folder of the working tree."""
+    """The working tree has this top folder."""
 
     @classmethod
     def around(cls, folder: Path) -> "Repository":

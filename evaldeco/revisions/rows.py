@@ -25,7 +25,7 @@ class HeldRows(Wrapper):
         self.by_eval: dict[str, dict[int, LiveRow]] = {}
         """Each eval's rows are here by their position."""
         self.errors: dict[str, BaseException] = {}
-        """These stopped the reading of an eval's rows."""
+        """Each eval whose rows could not all be read is here, with the error."""
         run_on_kept_loop(self._read_all(collected))
 
     def rows(self, plan: Plan, wait: Wait) -> Rows:

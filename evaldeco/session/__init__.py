@@ -1,1 +1,1 @@
-"""One run from start to end: the only place where the runner and the store meet."""
+"""Carry one run from start to end. Only here do the runner and the store meet."""

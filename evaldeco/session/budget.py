@@ -1,16 +1,16 @@
-"""`--budget`: start no trial once a run has paid so much, or once what it paid is unknown."""
+"""Enforce `--budget`: start no trial once a run has paid so much, or once its cost is unknown."""
 
 import threading
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from contextlib import closing
 
 from evaldeco.collect.plan import Plan
 from evaldeco.collect.settings import is_number
 from evaldeco.errors import EvaldecoError
-from evaldeco.execute.backend import Backend, Executor, Sink
-from evaldeco.execute.feed import Feed
+from evaldeco.execute.backend import Backend, Executor, ForwardingSink, Sink
+from evaldeco.execute.feed import Feed, Jobs
 from evaldeco.execute.trial import Job
-from evaldeco.records.rows import Failure, Spend, Trial
+from evaldeco.records.rows import Spend, Trial
 from evaldeco.records.runs import BudgetUse
 from evaldeco.tracing.caching import CallCache
 
@@ -31,10 +31,10 @@ class Budget:
         self.paid = 0.0
         self.calls = 0
         self.unpriced: str | None = None
-        """The name of the first eval that made a call of unknown cost."""
+        """The eval of this name was the first to make a call of unknown cost."""
         self._lock = threading.Lock()
         self._unfinished: dict[int, Spend | None] = {}
-        """This has each job that was handed out, with what an earlier run paid its judges."""
+        """Each job that was handed out is here, with what an earlier run paid its judges."""
 
     @property
     def is_spent(self) -> bool:
@@ -63,7 +63,7 @@ class Budget:
 
         return executor
 
-    def _counting(self, jobs: Generator[Job, None, None]) -> Generator[Job, None, None]:
+    def _counting(self, jobs: Jobs) -> Jobs:
         """Pass the jobs on, noting each. A run whose last trial spends the budget is complete."""
         with closing(jobs):
             for job in jobs:
@@ -84,20 +84,15 @@ class Budget:
                     self.paid += spend.paid - (earlier.paid or 0 if earlier else 0)
 
 
-class _ChargingSink:
-    """This sink charges each trial to the budget, and calls `stop` once that is spent."""
+class _ChargingSink(ForwardingSink):
+    """Charge each trial to the budget, and call `stop` once that is spent."""
 
     def __init__(self, inner: Sink, budget: Budget, name: str, stop: Callable[[], None]) -> None:
-        self._inner, self._budget, self._name, self._stop = inner, budget, name, stop
+        super().__init__(inner)
+        self._budget, self._name, self._stop = budget, name, stop
 
     def finished(self, job: Job, trial: Trial) -> None:
         self._budget.charge(job, trial, self._name)
         if self._budget.is_spent:
             self._stop()
         self._inner.finished(job, trial)
-
-    def unscored(self, job: Job) -> None:
-        self._inner.unscored(job)
-
-    def blocked(self, timeout: Failure) -> None:
-        self._inner.blocked(timeout)

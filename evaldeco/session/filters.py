@@ -1,4 +1,4 @@
-"""The row filters: `--failed`, `--where` and `--limit`."""
+"""Choose the rows that `--failed`, `--where` and `--limit` let through."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sized

@@ -1,4 +1,4 @@
-"""The one place where an eval's trials become rows, and its rows become totals."""
+"""Put an eval's trials into their rows, and its rows into totals."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -16,12 +16,12 @@ _CHECKS_INFO = ScorerInfo(CHECKS, description="The mean of the row's own checks"
 
 
 class EvalLedger:
-    """Any thread may add to `arrived`. Only the recorder's thread calls `settle`."""
+    """A ledger totals one eval. Any thread may add to `arrived`, but only the recorder settles."""
 
     def __init__(self, plan: Plan, keep_rows: bool) -> None:
         self.plan = plan
         self.arrived: deque[tuple[RowResult, Trial]] = deque()
-        """Each trial that has ended, with its row as the dataset gave it."""
+        """Each trial that has ended waits here, with its row as the dataset gave it."""
         self.kept: dict[int, RowResult] = {}
         self.kept_rechecks: dict[int, list[Trial]] = {}
         # Metrics are taken on all rows at once.
@@ -69,7 +69,7 @@ class EvalLedger:
                 self.kept_rechecks.setdefault(job.row.result.position, []).append(clean)
 
     def _grown_rows(self, arrived: list[tuple[RowResult, Trial]]) -> list[RowResult]:
-        """A row is stored and counted from its first trial on, so that a kill loses nothing."""
+        """Add trials to their rows, which are stored unfinished so that a kill loses nothing."""
         positions = {row.position for row, _ in arrived} & self._unfinished.keys()
         rows = {position: self._unfinished.pop(position) for position in positions}
         self._tally.add(list(rows.values()), weight=-1)

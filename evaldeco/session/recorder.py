@@ -24,7 +24,7 @@ from evaldeco.store.writer import Batch, open_writer
 FLUSH_SECONDS = 0.02
 BACKLOG_BYTES = 6_000_000
 BACKLOG_ROWS = 2000
-"""Past either, trials wait for the disk. That bounds memory, and what a kill can lose."""
+"""Past either backlog, trials wait for the disk. That bounds memory, and what a kill can lose."""
 
 # A write lets go of the GIL some 30 times. Were each thread that computes to keep it for Python's
 # usual 5 ms, a trial would take a second to reach the disk.
@@ -36,10 +36,13 @@ Change = Callable[[Run], Run]
 
 
 def now() -> str:
+    """Return the present time in UTC, in the form in which runs store it."""
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 class Recorder:
+    """Gather trials and changes to the run from any thread, and write them in batches."""
+
     def __init__(
         self,
         run: Run,
@@ -49,7 +52,7 @@ class Recorder:
         on_failure: Callable[[], None],
     ) -> None:
         self.run = run
-        """The run as of the last flush."""
+        """The last flush left the run in this state."""
         self._ledgers, self._database = ledgers, database
         self._on_rows, self._on_failure = on_rows, on_failure
         self._unscored: deque[tuple[str, RowResult]] = deque()
@@ -84,6 +87,7 @@ class Recorder:
         self._changes.append(change)
 
     def flush(self) -> None:
+        """Wait until everything that was added before this call has been written."""
         wanted = self._flushes_begun + 1
         while self._flushes_ended < wanted and not self._closed.is_set():
             self._wake.set()

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any
 
 _displaced: list[dict[signal.Signals, Any]] = []
-"""These are the handlers that each open `handling` block will put back, outermost first."""
+"""Each open `handling` block will put these handlers back. The outermost comes first."""
 _forking = threading.local()
 
 

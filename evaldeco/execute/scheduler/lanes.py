@@ -33,10 +33,12 @@ WATCH_SECONDS = 0.02
 BLOCKED_LOOP_SECONDS = 5
 
 abandoned_calls = threading.Event()
-"""This is set once user code has been left running, which could keep the process from exiting."""
+"""The event is set once user code has been left running, which could keep the process alive."""
 
 
 class _Lane:
+    """A lane is one unit of concurrency, and carries one trial after another."""
+
     __slots__ = ("call", "carrier", "claim", "job", "own_thread", "scope", "steps", "watched")
 
     steps: Generator[Call | None, CallResult, None]
@@ -46,7 +48,7 @@ class _Lane:
     def __init__(self) -> None:
         self.job: Job | None = None
         self.carrier: int | asyncio.Task[None] = 0
-        """This is the thread or the asyncio task that made the lane's last call."""
+        """The carrier is the thread or the asyncio task that made the lane's last call."""
         self.own_thread: SimpleQueue[Call | None] | None = None
         """While this is set, a thread is waiting on it for the lane's next sync call."""
         self.watched: tuple[Job | None, int, bool] = (None, 0, False)

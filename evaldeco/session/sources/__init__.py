@@ -1,1 +1,1 @@
-"""The sources of a run's jobs: a class for each, behind the interface in `base`."""
+"""Supply a run's jobs. Each kind of run has a class, behind the interface in `base`."""

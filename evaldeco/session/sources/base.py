@@ -1,4 +1,4 @@
-"""The one interface through which a session learns what to run."""
+"""Define the interface through which a session learns what to run."""
 
 import asyncio
 from abc import ABC, abstractmethod
@@ -14,7 +14,7 @@ from evaldeco.records.runs import Run
 
 Rows = Generator[LiveRow, None, None]
 Round = tuple[Plan, list[Job]]
-"""Further trials of some of an eval's rows."""
+"""A round asks for further trials of some of an eval's rows."""
 
 
 def waiting_on(loop: asyncio.AbstractEventLoop) -> Wait:
@@ -65,7 +65,7 @@ class JobSource(ABC):
 
 
 class Wrapper(JobSource):
-    """A source that changes some of another source's choices, and passes the rest on."""
+    """A wrapper changes some of another source's choices, and passes the rest on."""
 
     def __init__(self, inner: JobSource) -> None:
         self._inner = inner
@@ -85,8 +85,17 @@ class Wrapper(JobSource):
     def hear(self, plan: Plan, rows: Sequence[GradedRow]) -> None:
         self._inner.hear(plan, rows)
 
+    async def before_rechecks(self, run: Callable[[], Run]) -> None:
+        await self._inner.before_rechecks(run)
+
+    def recheck_backend(self, backend: Backend) -> Backend:
+        return self._inner.recheck_backend(backend)
+
     def stop_waiting(self) -> None:
         self._inner.stop_waiting()
+
+    def rechecks(self, run: Callable[[], Run]) -> Iterator[Round]:
+        return self._inner.rechecks(run)
 
     @property
     def is_settled(self) -> bool:

@@ -25,6 +25,8 @@ from evaldeco.session.sources.base import JobSource, Round, Rows, Wrapper
 
 
 class ComparedMetrics(Wrapper):
+    """Keep the rows of each eval that has metrics, and test those against the baseline's."""
+
     def __init__(self, inner: JobSource, baseline: RunData) -> None:
         super().__init__(inner)
         self._baseline = baseline

@@ -1,4 +1,4 @@
-"""An ordinary run: every trial of every row that the filters let through."""
+"""Supply an ordinary run with every trial of every row that the filters let through."""
 
 from collections.abc import Iterator
 from contextlib import closing

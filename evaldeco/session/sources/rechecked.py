@@ -1,4 +1,4 @@
-"""The `auto` gate's calls: once every row has run, call again those that moved."""
+"""Make the `auto` gate's calls: once every row has run, call again those that moved."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -36,12 +36,12 @@ class Rechecked(Wrapper):
     ) -> None:
         super().__init__(inner)
         self._baseline, self._cap, self._metrics = baseline, cap, metrics
-        self._evals: dict[str, _Heard] = {}
+        self._evals: dict[str, _EvalSoFar] = {}
         self._digests: dict[str, str] = {}
         self._made: dict[str, dict[int, list[Trial]]] = defaultdict(dict)
 
     def rows(self, plan: Plan, wait: Wait) -> Rows:
-        heard = self._evals[plan.name] = _Heard(plan, self._baseline.row_scores(plan.name))
+        heard = self._evals[plan.name] = _EvalSoFar(plan, self._baseline.row_scores(plan.name))
         with closing(super().rows(plan, wait)) as rows:
             for row in rows:
                 heard.live[row.result.position] = row
@@ -90,8 +90,10 @@ class Rechecked(Wrapper):
 
 
 class _RunSoFar(NamedTuple):
+    """Present the run in progress as `RunData`, so that it can be compared with its baseline."""
+
     run: Run
-    evals: dict[str, "_Heard"]
+    evals: dict[str, "_EvalSoFar"]
     metrics: "ComparedMetrics | None"
 
     def row_scores(self, eval_name: str) -> list[RowScores]:
@@ -105,8 +107,8 @@ class _RunSoFar(NamedTuple):
         return {}
 
 
-class _Heard:
-    """One eval's scores, and the rows that may be called again."""
+class _EvalSoFar:
+    """Keep one eval's scores, and the rows that may be called again."""
 
     def __init__(self, plan: Plan, before: Sequence[RowScores]) -> None:
         self.plan = plan

@@ -1,4 +1,4 @@
-"""`rescore`: the outputs of an earlier run, for today's scorers. No task is called."""
+"""Give the outputs of an earlier run to today's scorers, for `rescore`. No task is called."""
 
 from collections.abc import Iterator, Sequence
 

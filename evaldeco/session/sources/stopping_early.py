@@ -1,4 +1,4 @@
-"""`--stop-early`: run rows in a seeded random order, until a regression is certain."""
+"""Run rows in a seeded random order until a regression is certain, for `--stop-early`."""
 
 import random
 import threading
@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from evaldeco.analysis.compare import movement, paired_scores
+from evaldeco.analysis.changes import movement, paired_scores
 from evaldeco.analysis.grading import decode_scores
 from evaldeco.analysis.sequential import STOP_ALPHA, RegressionMonitor
 from evaldeco.analysis.tally import GradedRow
@@ -28,13 +28,13 @@ LEAD_IN_ROWS_TESTED = 0.2
 
 @dataclass
 class _Queue:
-    """One eval's rows, in the order in which they are tested."""
+    """A queue holds one eval's rows, in the order in which they are tested."""
 
     before: dict[str, RowScores]
     ids: list[str]
     tested: int = 0
     waiting: dict[str, RowResult] = field(default_factory=dict)
-    """The rows of which a trial has ended, and which are not tested yet."""
+    """These rows have a finished trial, and have not been tested yet."""
 
 
 class StoppingEarly(Wrapper):
@@ -43,7 +43,7 @@ class StoppingEarly(Wrapper):
     ) -> None:
         super().__init__(inner)
         self.certain: tuple[str, str] | None = None
-        """The eval and scorer that regressed."""
+        """Once a regression is certain, this names its eval and its scorer."""
         self._baseline, self._seed = baseline, seed
         shared = [
             (plan.name, name)
