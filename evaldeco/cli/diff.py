@@ -14,7 +14,7 @@ from evaldeco.config import find_project
 from evaldeco.dsl.options import Gate
 from evaldeco.reports.diff_report import SHOWN_ROWS, diff_report
 from evaldeco.reports.markdown import markdown
-from evaldeco.reports.wording import gate_text
+from evaldeco.reports.verdict_wording import gate_text
 from evaldeco.shapes.diffs import diff_shape
 from evaldeco.store.history import open_history
 from evaldeco.store.refs import own_base, resolve

@@ -19,7 +19,7 @@ from evaldeco.execute.local import abandoned_calls
 from evaldeco.execute.loop import run_on_kept_loop
 from evaldeco.records.rows import Failure
 from evaldeco.records.runs import Run
-from evaldeco.reports.progress import Reading, showing_progress
+from evaldeco.reports.progress import EvalProgress, showing_progress
 from evaldeco.session.exit_guard import settle_exit
 from evaldeco.session.requests import RunRequest
 from evaldeco.session.session import Session
@@ -114,10 +114,10 @@ def ending_at_once_when_stopped() -> Iterator[None]:
         os._exit(Exit.INTERRUPTED)
 
 
-def _reading(session: Session) -> Reading | None:
+def _reading(session: Session) -> EvalProgress | None:
     if not session.plan:
         return None
     totals = session.run.eval_named(session.plan.name).totals
     total = session.request.source.row_count(session.plan)
     name = f"Rechecking {session.plan.name}" if session.is_rechecking else session.plan.name
-    return Reading(name, totals.total_tests, total, totals.errors, totals.score)
+    return EvalProgress(name, totals.total_tests, total, totals.errors, totals.score)

@@ -1,1 +1,1 @@
-"""Runs and comparisons as JSON, terminal text, Markdown, JUnit and CSV."""
+"""Write runs and comparisons as JSON, terminal text, Markdown, JUnit and CSV."""

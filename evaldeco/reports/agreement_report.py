@@ -1,4 +1,4 @@
-"""How each scorer agrees with the labels, in words and tables."""
+"""Report how well each scorer agrees with the labels."""
 
 from collections.abc import Iterator
 

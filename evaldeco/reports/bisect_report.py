@@ -1,12 +1,11 @@
-"""The result of `bisect` for people: each first bad commit, with the rows that it broke."""
+"""Report each first bad commit that `bisect` found, with the rows that it broke."""
 
 from collections.abc import Iterator, Sequence
 
 from evaldeco.reports.diff_report import EXCERPT_LENGTH, ROWS_SHOWN_BY_RUN
 from evaldeco.reports.document import BLANK, Block, Excerpt, Phrase, line
-from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
+from evaldeco.reports.wording import counted, cut_middle, outcome_text, score_text, value_text
 from evaldeco.shapes.bisection import BisectShape, BrokenRowShape, FirstBadShape, RowNameShape
-from evaldeco.shapes.rows import TrialShape
 
 
 def bisect_report(found: BisectShape) -> Iterator[Block]:
@@ -65,12 +64,9 @@ def _row(row: BrokenRowShape) -> Iterator[Block]:
     texts = {"input": value_text(row.input)}
     if bytes(row.expected) != b"null":
         texts["expected"] = value_text(row.expected)
-    texts |= {"before": _outcome(row.before), "after": _outcome(row.after)}
+    texts["before"] = outcome_text(row.before.output, row.before.error)
+    texts["after"] = outcome_text(row.after.output, row.after.error)
     yield from (Excerpt(label, cut_middle(text, EXCERPT_LENGTH)) for label, text in texts.items())
-
-
-def _outcome(trial: TrialShape) -> str:
-    return f"(error) {trial.error}" if trial.error else value_text(trial.output)
 
 
 def _listed(rows: Sequence[RowNameShape], most: int = 5) -> str:

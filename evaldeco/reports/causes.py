@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
 from evaldeco.analysis.call_changes import CallChanges, Difference
 from evaldeco.analysis.compare import Comparison
 from evaldeco.analysis.gathering import Gathering, gatherings
 from evaldeco.records.source import RunData
 from evaldeco.reports.document import Excerpt, Line, line
-from evaldeco.reports.wording import cut_middle
+from evaldeco.reports.wording import cut_middle, data_text, json_text
 
 SAME_CALLS = "The captured model calls and their replies are the same in both runs."
 
@@ -29,7 +27,7 @@ def gathering_lines(comparison: Comparison, after: RunData) -> Iterator[Line]:
 
 
 def gathering_text(found: Gathering) -> str:
-    value = found.value if isinstance(found.value, str) else _json(found.value)
+    value = data_text(found.value)
     return (
         f"{found.broken:,} of {found.all_broken:,} broken rows have {found.key} = {value},"
         f" against {found.rows:,} of all {found.all_rows:,} rows."
@@ -61,7 +59,7 @@ def call_excerpts(changes: CallChanges | None, length: int) -> Iterator[Excerpt]
     for difference in changes.differences if changes else ():
         old, new = difference.before or "", difference.after or ""
         if old.split() == new.split():  # Only JSON would show how the spacing differs.
-            old, new = old and _json(old), new and _json(new)
+            old, new = old and json_text(old), new and json_text(new)
         lines = [
             f"{sign} {each}"
             for sign, text in zip("-+", cut_to_difference(old, new, length), strict=True)
@@ -78,7 +76,3 @@ def cut_to_difference(old: str, new: str, length: int) -> tuple[str, str]:
         start = Prefix.similarity(old, new) - length // 4
         old, new = f"… {old[start:]}", f"… {new[start:]}"
     return cut_middle(old, length), cut_middle(new, length)
-
-
-def _json(value: object) -> str:
-    return msgspec.json.encode(value).decode()

@@ -1,22 +1,22 @@
-"""A comparison for people: the answer first, then the rows that broke."""
+"""Report a comparison for people, with the answer first and then the rows that broke."""
 
 from collections.abc import Iterator, Sequence
 
 from evaldeco.analysis.advice import advice
 from evaldeco.analysis.call_changes import call_changes
-from evaldeco.analysis.changes import Standing
-from evaldeco.analysis.compare import Comparison, EvalChange, RowChange, ScorerChange
+from evaldeco.analysis.changes import EvalChange, RowChange, ScorerChange, Standing
+from evaldeco.analysis.compare import Comparison
 from evaldeco.analysis.grading import grade_row
 from evaldeco.analysis.sides import both_sides
 from evaldeco.analysis.significance import ALPHA
 from evaldeco.analysis.tally import total_spend
 from evaldeco.records.rows import SPENDERS, Trial, reason_in
 from evaldeco.records.source import RunData
-from evaldeco.reports import wording
+from evaldeco.reports import verdict_wording, wording
 from evaldeco.reports.causes import call_excerpts, cut_to_difference, gathering_lines
 from evaldeco.reports.document import BLANK, Block, Excerpt, Line, Phrase, Tone, line
 from evaldeco.reports.variants_report import choice_text
-from evaldeco.reports.wording import counted, cut_middle, score_text, value_text
+from evaldeco.reports.wording import counted, cut_middle, outcome_text, score_text, value_text
 
 SHOWN_ROWS = 5
 ROWS_SHOWN_BY_RUN = 3
@@ -34,7 +34,7 @@ _ROW_WORDS: dict[Standing | None, Phrase] = {
 def diff_report(
     comparison: Comparison, before: RunData, after: RunData, rows: int | None = SHOWN_ROWS
 ) -> Iterator[Block]:
-    """`rows` is how many broken rows to show of each eval. None shows all that changed."""
+    """Yield the report, with so many broken `rows` of each eval, or for None all that changed."""
     yield from verdict_lines(comparison)
     for change in comparison.evals:
         yield from changed_rows(change, before, after, rows, ["confirmed"])
@@ -81,7 +81,9 @@ def verdict_lines(comparison: Comparison) -> Iterator[Line]:
         yield line(Phrase(choice_text(comparison.ranking), "strong"))
         return
     tone: Tone = "bad" if comparison.has_regression else "good"
-    yield line(Phrase(wording.gate_text(comparison), "warning" if comparison.no_verdict else tone))
+    yield line(
+        Phrase(verdict_wording.gate_text(comparison), "warning" if comparison.no_verdict else tone)
+    )
     yield from map(line, advice(comparison))
 
 
@@ -97,24 +99,24 @@ def recheck_lines(comparison: Comparison) -> Iterator[Line]:
         if fallen := comparison.fallen_rows(standing):
             yield line(_ROW_WORDS[standing], f": {counted(len(fallen), 'row')}")
             for change, row in fallen[:ROWS_SHOWN_BY_RUN]:
-                evidence = f"{row.scorer} {wording.evidence_text(row)}"
+                evidence = f"{row.scorer} {verdict_wording.evidence_text(row)}"
                 yield line(Phrase(f"  {change.label} row {row.after.id}: {evidence}", "quiet"))
 
 
 def _answer(change: EvalChange, name: str, scorer: ScorerChange) -> Iterator[Block]:
     evidence, within_noise = "", scorer.verdict == "within_noise" and not scorer.regressed
     if scorer.test.moved:
-        rows = f": {wording.moves_text(scorer)}" if change.pairing.pairs else ""
+        rows = f": {verdict_wording.moves_text(scorer)}" if change.pairing.pairs else ""
         is_corrected = within_noise and scorer.test.p_value <= ALPHA
         why = ", which chance explains among this many tests" if is_corrected else ""
-        evidence = f"{rows} ({wording.chance_text(scorer)}{why})"
+        evidence = f"{rows} ({verdict_wording.chance_text(scorer)}{why})"
     yield line(
         f"{change.label} / {name}: {score_text(scorer.before)} -> {score_text(scorer.after)}, ",
-        Phrase(wording.verdict_text(scorer), wording.verdict_tone(scorer)),
+        Phrase(verdict_wording.verdict_text(scorer), verdict_wording.verdict_tone(scorer)),
         evidence,
     )
     if within_noise and scorer.delta is not None:
-        yield line(Phrase(f"  {wording.sensitivity_text(scorer)}", "quiet"))
+        yield line(Phrase(f"  {verdict_wording.sensitivity_text(scorer)}", "quiet"))
 
 
 def caveats(comparison: Comparison) -> Iterator[Line]:
@@ -210,7 +212,7 @@ def _row(
         if name in was and name in now and was[name] != now[name]
     )
     if row.rechecks:
-        moves = f"{row.scorer} {wording.evidence_text(row)}"
+        moves = f"{row.scorer} {verdict_wording.evidence_text(row)}"
     rose = Phrase("Fixed" if row.standing in (None, "confirmed") else "Rose", "good")
     word = _ROW_WORDS[row.standing] if row.fall else rose
     if change.is_between_variants:
@@ -218,9 +220,10 @@ def _row(
     yield line(word, f" {change.label} row {new.row.id}: {moves}")
     shown = new.row if after.has_outputs else old.row
     fallen = [name for name in now if name in was and now[name] < was[name]]
-    outcomes = _outcome(old.trial), _outcome(new.trial)
     if before.has_outputs and after.has_outputs:
         outcomes = _told_apart(old.trial, new.trial, length)
+    else:
+        outcomes = _outcomes(old.trial, new.trial)
     texts = {
         "input": value_text(shown.input) if before.has_outputs or after.has_outputs else None,
         "expected": value_text(shown.expected) if shown.expected else None,
@@ -241,14 +244,14 @@ def _reasons(trial: Trial, scorers: Sequence[str]) -> str:
     return "\n".join(f"{name}: {reason}" for name, reason in reasons.items() if reason)
 
 
+def _outcomes(old: Trial, new: Trial) -> tuple[str, str]:
+    return outcome_text(old.output, old.error), outcome_text(new.output, new.error)
+
+
 def _told_apart(old: Trial, new: Trial, length: int) -> tuple[str, str]:
     """Return both outcomes in a form whose difference shows, also when cut to this length."""
-    was, now = _outcome(old), _outcome(new)
+    was, now = _outcomes(old, new)
     if was.split() == now.split() and old.output != new.output:
         # JSON shows whitespace, and tells "4" from 4.
         was, now = bytes(old.output).decode(), bytes(new.output).decode()
     return cut_to_difference(was, now, length)
-
-
-def _outcome(trial: Trial) -> str:
-    return f"(error) {trial.error}" if trial.error else value_text(trial.output)

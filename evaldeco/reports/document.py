@@ -1,4 +1,4 @@
-"""A report before it has a format. Its text is always literal: each format escapes for itself."""
+"""Define a report before it has a format. Its text is literal, and each format escapes it."""
 
 import re
 from typing import Literal, NamedTuple
@@ -9,7 +9,7 @@ _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 
 class Phrase(NamedTuple):
-    """A stretch of text in one tone."""
+    """A phrase is a stretch of text in one tone."""
 
     text: str
     tone: Tone = ""
@@ -27,7 +27,7 @@ class Table(NamedTuple):
 
 
 class Excerpt(NamedTuple):
-    """Users' text over several lines, with a label."""
+    """An excerpt shows a user's text over several lines, with a label."""
 
     label: str
     text: str
@@ -42,7 +42,7 @@ def line(*parts: str | Phrase) -> Line:
 
 
 def visible(text: str) -> str:
-    """Control characters spelled out, so that an escape sequence is read and not obeyed."""
+    """Spell out control characters, so that an escape sequence is read and not obeyed."""
     return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from html import escape
 
 from evaldeco.analysis.grading import failed_metrics, grade_row, misses_min_score, passes
-from evaldeco.analysis.limits import limits_of, missed_limits
+from evaldeco.analysis.limits import limits_of
 from evaldeco.records.rows import RowResult
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.records.source import RunData
@@ -21,30 +21,39 @@ def junit_lines(data: RunData) -> Iterator[bytes]:
     name = f"evaldeco {run.label}" + (f" (partial: {run.partial})" if run.partial else "")
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites name={_quoted(name)}>\n'.encode()
     for record in run.evals:
-        totals, has_floor = record.totals, record.definition.min_score is not None
-        missed = misses_min_score(record)
-        tests, failures = totals.total_tests + has_floor, totals.failed + missed
-        metrics = failed_metrics(record)
-        tests, failures = tests + len(totals.metrics), failures + len(metrics)
-        tests, failures = tests + len(limits_of(record)), failures + len(missed_limits(record))
-        yield _suite(record.name, tests, failures, totals.errors, _count_skipped(data, record))
-        yield from (_row_case(record, row) for row in data.results(record.name))
-        if has_floor:
-            message = f"scored {score_text(totals.score)}, under {record.definition.min_score}"
-            yield _case(record.name, "min_score", 0, _problem("failure", message) if missed else "")
-        for name, stats in totals.metrics.items():
-            message = f"{name} ({score_text(stats.value)}) {metrics.get(name)}"
-            body = _problem("failure", message) if name in metrics else ""
-            yield _case(record.name, f"metric {name}", 0, body)
-        for limit in limits_of(record):
-            body = "" if limit.is_met else _problem("failure", limit_text(limit))
-            yield _case(record.name, limit.option, 0, body)
-        yield b"</testsuite>\n"
+        yield from _eval_suite(data, record)
     if problems := _run_problems(run):
         yield _suite("evaldeco", len(problems), 0, len(problems), 0)
         yield from (_case("evaldeco", name, 0, problem) for name, problem in problems)
         yield b"</testsuite>\n"
     yield b"</testsuites>\n"
+
+
+def _eval_suite(data: RunData, record: EvalRecord) -> Iterator[bytes]:
+    totals, requirements = record.totals, _requirements(record)
+    tests = totals.total_tests + len(requirements)
+    failures = totals.failed + sum(1 for why in requirements.values() if why)
+    yield _suite(record.name, tests, failures, totals.errors, _count_skipped(data, record))
+    yield from (_row_case(record, row) for row in data.results(record.name))
+    for name, why in requirements.items():
+        yield _case(record.name, name, 0, _problem("failure", why) if why else "")
+    yield b"</testsuite>\n"
+
+
+def _requirements(record: EvalRecord) -> dict[str, str | None]:
+    """Return what the eval as a whole must meet, each with why it was missed or else None."""
+    totals, min_score = record.totals, record.definition.min_score
+    found: dict[str, str | None] = {}
+    if min_score is not None:
+        why = f"scored {score_text(totals.score)}, under {min_score}"
+        found["min_score"] = why if misses_min_score(record) else None
+    failed = failed_metrics(record)
+    for name, stats in totals.metrics.items():
+        value = score_text(stats.value)
+        found[f"metric {name}"] = f"{name} ({value}) {failed[name]}" if name in failed else None
+    for limit in limits_of(record):
+        found[limit.option] = None if limit.is_met else limit_text(limit)
+    return found
 
 
 def _count_skipped(data: RunData, record: EvalRecord) -> int:

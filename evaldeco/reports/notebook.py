@@ -1,4 +1,4 @@
-"""A document as HTML for a notebook cell."""
+"""Write a document as HTML for a notebook cell."""
 
 from collections.abc import Iterable
 from html import escape

@@ -1,4 +1,4 @@
-"""Progress on stderr while a run lasts: live on a terminal, and a line now and then in a log."""
+"""Show a run's progress on stderr: live on a terminal, and as a line now and then in a log."""
 
 import threading
 import time
@@ -14,7 +14,7 @@ FIRST_FRAME_SECONDS = 0.2
 LOG_SECONDS = 30
 
 
-class Reading(NamedTuple):
+class EvalProgress(NamedTuple):
     name: str
     done: int
     total: int | None
@@ -23,7 +23,7 @@ class Reading(NamedTuple):
 
 
 @contextmanager
-def showing_progress(read: Callable[[], Reading | None], stream: TextIO) -> Iterator[None]:
+def showing_progress(read: Callable[[], EvalProgress | None], stream: TextIO) -> Iterator[None]:
     ended = threading.Event()
     painter = _paint if is_lively(stream) else _log
     thread = threading.Thread(target=painter, args=(read, stream, ended), daemon=True)
@@ -36,32 +36,34 @@ def showing_progress(read: Callable[[], Reading | None], stream: TextIO) -> Iter
 
 
 class _Clock:
-    """Time left, from the pace since the eval was first seen."""
+    """A clock estimates the time left from the pace since it first saw an eval."""
 
     def __init__(self) -> None:
         self._first: dict[str, tuple[float, int]] = {}
 
-    def describe(self, reading: Reading) -> str:
-        began, done_then = self._first.setdefault(reading.name, (time.monotonic(), reading.done))
+    def describe(self, progress: EvalProgress) -> str:
+        began, done_then = self._first.setdefault(progress.name, (time.monotonic(), progress.done))
         facts = [
-            f"{reading.done:,}/{reading.total:,}" if reading.total else counted(reading.done, "row")
+            f"{progress.done:,}/{progress.total:,}"
+            if progress.total
+            else counted(progress.done, "row")
         ]
-        facts += [f"score {score_text(reading.score)}", counted(reading.errors, "error")]
-        if reading.total and reading.done > done_then:
-            pace = (time.monotonic() - began) / (reading.done - done_then)
-            left = max(round(pace * (reading.total - reading.done)), 1)
+        facts += [f"score {score_text(progress.score)}", counted(progress.errors, "error")]
+        if progress.total and progress.done > done_then:
+            pace = (time.monotonic() - began) / (progress.done - done_then)
+            left = max(round(pace * (progress.total - progress.done)), 1)
             facts.append(f"{duration_text(left * 1000)} left")
         return ", ".join(facts)
 
 
-def _log(read: Callable[[], Reading | None], stream: TextIO, ended: threading.Event) -> None:
+def _log(read: Callable[[], EvalProgress | None], stream: TextIO, ended: threading.Event) -> None:
     clock = _Clock()
     while not ended.wait(LOG_SECONDS):
-        if reading := read():
-            print(f"{one_line(reading.name)}: {clock.describe(reading)}", file=stream, flush=True)
+        if progress := read():
+            print(f"{one_line(progress.name)}: {clock.describe(progress)}", file=stream, flush=True)
 
 
-def _paint(read: Callable[[], Reading | None], stream: TextIO, ended: threading.Event) -> None:
+def _paint(read: Callable[[], EvalProgress | None], stream: TextIO, ended: threading.Event) -> None:
     if ended.wait(FIRST_FRAME_SECONDS):
         return  # A quick run needs no bar, nor the time that importing one takes.
     from rich.console import Console
@@ -78,10 +80,10 @@ def _paint(read: Callable[[], Reading | None], stream: TextIO, ended: threading.
     ) as bar:
         task = bar.add_task("", total=None, facts="")
         while not ended.is_set():
-            if reading := read():
-                name, facts = cut_middle(one_line(reading.name), 30), clock.describe(reading)
-                bar.tasks[0].total = reading.total
+            if progress := read():
+                name, facts = cut_middle(one_line(progress.name), 30), clock.describe(progress)
+                bar.tasks[0].total = progress.total
                 bar.update(
-                    task, description=name, completed=reading.done, facts=facts, refresh=True
+                    task, description=name, completed=progress.done, facts=facts, refresh=True
                 )
             ended.wait(0.1)

@@ -1,4 +1,4 @@
-"""A finished run for people: scores, what changed, what went wrong, and where to look next."""
+"""Report a finished run: its scores, what changed, what went wrong, and where to look next."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -17,7 +17,8 @@ from evaldeco.reports.variants_report import variants_report
 from evaldeco.reports.wording import counted, score_text
 
 if TYPE_CHECKING:
-    from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
+    from evaldeco.analysis.changes import EvalChange, ScorerChange
+    from evaldeco.analysis.compare import Comparison
 
 SHOWN_CAUSES = 5
 LONGEST_NAME_IN_LINE = 20
@@ -101,13 +102,18 @@ def _metric_rows(
 
 
 def _change(change: "ScorerChange | None") -> Phrase:
+    from evaldeco.reports import verdict_wording  # Only a run with a baseline needs it.
+
     if change is None:
         return Phrase("new", "quiet")
     if not change.test.moved:
-        return Phrase(wording.verdict_text(change), "quiet")
-    rows = f": {wording.moves_text(change)}" if change.broke or change.fixed else ""
+        return Phrase(verdict_wording.verdict_text(change), "quiet")
+    rows = f": {verdict_wording.moves_text(change)}" if change.broke or change.fixed else ""
     delta = wording.delta_text(change.delta)
-    return Phrase(f"{delta} {wording.verdict_text(change)}{rows}", wording.verdict_tone(change))
+    return Phrase(
+        f"{delta} {verdict_wording.verdict_text(change)}{rows}",
+        verdict_wording.verdict_tone(change),
+    )
 
 
 def _has_more_scores(record: EvalRecord) -> bool:
@@ -118,7 +124,7 @@ def _has_more_scores(record: EvalRecord) -> bool:
 
 def _family_facts(records: Sequence[EvalRecord]) -> Iterator[Block]:
     """Yield what an eval's variants took in all, and what went wrong in each."""
-    for fact in _effort(records):
+    for fact in _resources_used(records):
         yield line(Phrase(f"In all: {fact.text}", "quiet"))
     for record in records:
         if problems := _problems(record):
@@ -131,7 +137,7 @@ def _facts(record: EvalRecord) -> Block:
         return line(Phrase(f"{record.name}: no rows ran", "quiet"))
     size = counted(totals.total_tests, "row")
     size = f"{size} x {definition.trials} trials" if definition.trials > 1 else size
-    facts = [Phrase(size, "quiet"), *_problems(record), *_effort([record])]
+    facts = [Phrase(size, "quiet"), *_problems(record), *_resources_used([record])]
     if totals.latency_ms:
         facts.append(Phrase(wording.latency_text(totals.latency_ms), "quiet"))
     return line(Phrase(f"{record.name}: ", "quiet"), *_joined(facts))
@@ -152,7 +158,7 @@ def _problems(record: EvalRecord) -> list[Phrase]:
     return [phrase for applies, phrase in candidates if applies]
 
 
-def _effort(records: Sequence[EvalRecord]) -> list[Phrase]:
+def _resources_used(records: Sequence[EvalRecord]) -> list[Phrase]:
     """Return the retries, the reuse and the spend of these evals together."""
     totals = [record.totals for record in records]
     texts = []
@@ -204,7 +210,7 @@ def _outcome(run: Run) -> Block:
 
 
 def next_steps(run: Run, comparison: "Comparison | None", options: str) -> Iterator[Block]:
-    """`options` go at the end of each command."""
+    """Yield the commands that a user may want next, each with `options` at its end."""
     steps = {}
     has_errors = any(record.totals.errors for record in run.evals)
     if run.status != "complete":

@@ -1,4 +1,4 @@
-"""A run as CSV, whose cells never become formulas."""
+"""Write a run as CSV, whose cells never become formulas."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def csv_lines(data: RunData) -> Iterator[bytes]:
-    """A line for each row. The byte order mark tells Excel that it is UTF-8."""
+    """Yield a line for each row, after a byte order mark that tells Excel it is UTF-8."""
     run = data.run
     scorers = list(dict.fromkeys(name for record in run.evals for name in record.totals.stats))
     caveat = ", ".join(filter(None, [run.status, run.partial and f"partial: {run.partial}"]))
@@ -45,6 +45,6 @@ def csv_lines(data: RunData) -> Iterator[bytes]:
 
 
 def _inert(cell: str) -> str:
-    """A spreadsheet shows a cell that begins with an apostrophe as text."""
+    """Put an apostrophe before what looks like a formula, so that it is shown as text."""
     is_formula = cell.lstrip().startswith(_FORMULA_STARTS) or cell.startswith(("\t", "\r"))
     return f"'{cell}" if is_formula else cell

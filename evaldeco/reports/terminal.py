@@ -1,4 +1,4 @@
-"""A document on a terminal: in colour through rich, and plain when piped or under NO_COLOR."""
+"""Write a document to a terminal: in colour, or plain when it is piped or under NO_COLOR."""
 
 import os
 import textwrap

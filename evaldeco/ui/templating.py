@@ -11,7 +11,7 @@ from evaldeco.analysis.grading import failed_metrics, misses_min_score, passes
 from evaldeco.analysis.limits import missed_limits
 from evaldeco.analysis.outcomes import outcome_of
 from evaldeco.analysis.variants import families
-from evaldeco.reports import agreement_report, wording
+from evaldeco.reports import agreement_report, verdict_wording, wording
 from evaldeco.reports.causes import gathering_text
 from evaldeco.reports.diff_report import caveats, recheck_lines
 from evaldeco.reports.document import visible
@@ -74,6 +74,7 @@ def environment(*, standalone: bool) -> Environment:
         "stylesheets": STYLESHEETS,
         "links": links,
         "wording": wording,
+        "verdict_wording": verdict_wording,
         "agreement_wording": agreement_report,
         "gathering_text": gathering_text,
         "media_source": links.media,

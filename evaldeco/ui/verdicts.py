@@ -8,7 +8,7 @@ from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
 from evaldeco.analysis.outcomes import kind_of
 from evaldeco.records.runs import Run
 from evaldeco.reports.variants_report import choice_headline, choice_text
-from evaldeco.reports.wording import gate_text
+from evaldeco.reports.verdict_wording import gate_text
 
 _GRAVITY = ("regressed", "improved", "within_noise", "unchanged")
 
