@@ -157,6 +157,8 @@ def compare_runs(
     allow_missing: bool = False,
 ) -> Comparison:
     """Compare two runs. `evals` pairs one eval of each, whatever their names."""
+    if gate == "auto" and after.run.against == before.run.run_id:
+        gate = after.run.gating.gate or gate  # The pair keeps the verdict that `run` gave it.
     old = [record.name for record in before.run.evals]
     new = [record.name for record in after.run.evals]
     names = [evals] if evals else [(name, name) for name in new if name in old]

@@ -49,6 +49,9 @@ def evals_report(
         [_facts(record) for record in records if record.name not in variants],
     ]
     yield from [block for section in sections if section for block in (BLANK, *section)][1:]
+    for name in sorted({name for record in ran for name in record.totals.cached_in_vain}):
+        advice = "If its result depends on its arguments alone, write @cached(pure=True)."
+        yield line(Phrase(f"@cached {name} made no model request to replay. {advice}", "warning"))
     for record in ran:
         yield from _errors(record)
 

@@ -77,6 +77,8 @@ def test_bad_luck_passes_where_it_is_rechecked_and_says_so_where_it_is_not(proje
     assert "No regression" in app("--against", "v", scripts=unlucky)
     project.cli("diff", "v")
     project.cli("diff", "v", "--gate", "threshold", exit=1)
+    app("--against", "v", "--gate", "noise", scripts=unlucky)
+    assert project.json("diff", "v")["gate"] == "noise"
     app(scripts=unlucky)
     table = project.cli("diff", "v", "--format", "table", exit=1).stdout
     assert "a fall that was not rechecked" in table and "`evaldeco run --against v`" in table
