@@ -24,7 +24,7 @@ def command(arguments: tuple[str, ...], port: int, host: str, db: Path | None) -
     Example:
       evaldeco dev qa --limit 20
     """
-    from evaldeco.cli import run
+    from evaldeco.cli import run, run_flags
     from evaldeco.ui.server import serve
     from evaldeco.ui.settings import Settings
     from evaldeco.watch import Watcher
@@ -33,6 +33,6 @@ def command(arguments: tuple[str, ...], port: int, host: str, db: Path | None) -
     flags = run.command.make_context("evaldeco run", list(arguments)).params
     if refused := [flag for flag in ("watch", "resume", "dry_run") if flags[flag]]:
         raise click.UsageError(f"dev cannot go with --{refused[0].replace('_', '-')}.")
-    run.check_together(flags | {"watch": True})
+    run_flags.check_together(flags | {"watch": True})
     serve(Settings(find_project(db), db, flags["gate"], Watcher(list(arguments), db)), host, port)
     sys.exit(Exit.INTERRUPTED)

@@ -1,4 +1,4 @@
-"""`run --dry-run`: read the datasets and count the calls, without making any."""
+"""`run --dry-run` reads the datasets and counts the calls, without making any."""
 
 import asyncio
 import sys
@@ -35,57 +35,64 @@ RUNS_SEARCHED = 50
 def dry_run(
     request: RunRequest, history: History, output: OutputOptions, base: "Base | None" = None
 ) -> NoReturn:
+    """Print what the request would take, and exit."""
     evals, errors = run_on_kept_loop(_count(request, history))
-    calls = sum(each.calls for each in evals)
-    cost = _total([each.estimated_cost for each in evals])
-    seconds = _total([each.estimated_seconds for each in evals])
-    cap = None
-    if (request.against or base) and request.gate == "auto":
-        cap, trials = request.max_rechecks, sum(each.rows * each.trials for each in evals)
-        if cap is None:
-            cap = default_cap(trials, both_sides=bool(base and base.can_be_called))
+    shape = DryRunShape(
+        calls=sum(each.calls for each in evals),
+        base_calls=base.calls if base else OMITTED,
+        max_rechecks=_max_rechecks(request, evals, base),
+        estimated_cost=_total([each.estimated_cost for each in evals]),
+        estimated_seconds=_total([each.estimated_seconds for each in evals]),
+        evals=evals,
+        load_errors=errors,
+    )
     if output.wants_json:
-        output.stdout.json(
-            DryRunShape(
-                calls=calls,
-                base_calls=base.calls if base else OMITTED,
-                max_rechecks=cap,
-                estimated_cost=cost,
-                estimated_seconds=seconds,
-                evals=evals,
-                load_errors=errors,
-            )
-        )
+        output.stdout.json(shape)
     else:
-        rows = [
-            [
-                Phrase(each.name, "strong"),
-                *(Phrase(f"{count:,}") for count in (each.rows, each.trials, each.calls)),
-                Phrase(", ".join(each.scorers)),
-                Phrase(each.place, "quiet"),
-            ]
-            for each in evals
-        ]
-        table = Table(
-            ["Eval", "Rows", "Trials", "Calls", "Scorers", ""], rows, frozenset({1, 2, 3})
-        )
-        more = "" if cap is None else f", and at most {cap:,} more to recheck the rows that move"
-        if base and base.calls:
-            more = f", {base.calls:,} to run {base.name} first{more}"
-        total = line(
-            f"A run would make {counted(calls, 'task call')}{more}. Nothing was called or stored."
-        )
-        output.stdout.show(
-            [table, *load_error_blocks(errors), BLANK, total, *map(line, _estimates(evals))]
-        )
+        sentences = map(line, [_calls_text(shape, base), _estimates_text(evals)])
+        output.stdout.show([_table(evals), *load_error_blocks(errors), BLANK, *sentences])
     sys.exit(Exit.FAILED if errors else Exit.OK)
+
+
+def _max_rechecks(
+    request: RunRequest, evals: Sequence[PlannedEvalShape], base: "Base | None"
+) -> int | None:
+    """Return the most extra trials that the gate may make, or None if it rechecks nothing."""
+    if not (request.against or base) or request.gate != "auto":
+        return None
+    if request.max_rechecks is not None:
+        return request.max_rechecks
+    trials = sum(each.rows * each.trials for each in evals)
+    return default_cap(trials, both_sides=bool(base and base.can_be_called))
+
+
+def _table(evals: Sequence[PlannedEvalShape]) -> Table:
+    rows = [
+        [
+            Phrase(each.name, "strong"),
+            *(Phrase(f"{count:,}") for count in (each.rows, each.trials, each.calls)),
+            Phrase(", ".join(each.scorers)),
+            Phrase(each.place, "quiet"),
+        ]
+        for each in evals
+    ]
+    return Table(["Eval", "Rows", "Trials", "Calls", "Scorers", ""], rows, frozenset({1, 2, 3}))
+
+
+def _calls_text(shape: DryRunShape, base: "Base | None") -> str:
+    text = f"A run would make {counted(shape.calls, 'task call')}"
+    if base and base.calls:
+        text += f", {base.calls:,} to run {base.name} first"
+    if shape.max_rechecks is not None:
+        text += f", and at most {shape.max_rechecks:,} more to recheck the rows that move"
+    return f"{text}. Nothing was called or stored."
 
 
 def _total(estimates: Sequence[float | None]) -> float | None:
     return None if None in estimates else sum(filter(None, estimates))
 
 
-def _estimates(evals: Sequence[PlannedEvalShape]) -> list[str]:
+def _estimates_text(evals: Sequence[PlannedEvalShape]) -> str:
     """Say what the run would cost and take, as far as earlier runs can tell."""
 
     def about(estimates: Sequence[float | None], text_of: Callable[[float], str]) -> str:
@@ -96,10 +103,10 @@ def _estimates(evals: Sequence[PlannedEvalShape]) -> list[str]:
         return f"{text}, and unknown for {counted(others, 'eval')}" if others else text
 
     if not any(each.estimated_from for each in evals):
-        return ["No earlier run can tell what it would cost or take. Try one with --limit 10."]
+        return "No earlier run can tell what it would cost or take. Try one with --limit 10."
     cost = about([each.estimated_cost for each in evals], cost_text)
     time = about([each.estimated_seconds for each in evals], lambda s: duration_text(1000 * s))
-    return [f"Going by earlier runs, with no call replayed: cost {cost}; time {time}."]
+    return f"Going by earlier runs, with no call replayed: cost {cost}; time {time}."
 
 
 class _Reused:
