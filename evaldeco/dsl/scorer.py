@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic, NamedTuple, ParamSpec, TypedDict, TypeVar, Unpack, overload
 
-from evaldeco.dsl.registry import is_task, name_of, stack_of
+from evaldeco.dsl.registry import Task, is_task, name_of, stack_of
 from evaldeco.errors import EvaldecoError, Place, caller
 
 P = ParamSpec("P")
 R = TypeVar("R")
-Task = TypeVar("Task", bound=Callable[..., Any])
 Scorers = Callable[..., Any] | Iterable[Callable[..., Any]] | Mapping[str, Callable[..., Any]]
 
 

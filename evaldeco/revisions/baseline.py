@@ -1,7 +1,7 @@
-"""`run --against REVISION`: gate a run against an app that can still be called."""
+"""Gate a run against an app that can still be called, for `run --against REVISION`."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack, suppress
 from functools import partial
 
@@ -19,10 +19,10 @@ from evaldeco.revisions.pairs import PairExecutor
 from evaldeco.revisions.runs import Continued, Revisions
 from evaldeco.session.requests import RunRequest
 from evaldeco.session.session import Session
-from evaldeco.session.sources.base import JobSource, Round, Wrapper, waiting_on
+from evaldeco.session.sources.base import JobSource, Wrapper, waiting_on
 
-Gating = Callable[[RunRequest, RunData], RunRequest]
-"""This makes a request into one that is compared with a baseline, under the user's options."""
+ApplyGate = Callable[[RunRequest, RunData], RunRequest]
+"""The function makes a request into one that is compared with a baseline, as the user asked."""
 
 
 def open_base(
@@ -35,7 +35,7 @@ def open_base(
 
 
 class Base:
-    """The revision that a run is compared with. Its app stays open until `cleanup` closes."""
+    """A base is the revision that a run is compared with. It stays open until `cleanup` closes."""
 
     def __init__(
         self, revisions: Revisions, name: str, commit: str, cleanup: ExitStack, may_be_old: bool
@@ -45,7 +45,7 @@ class Base:
         self._app = app = cleanup.enter_context(revisions.opened(commit, name))
         self._git = GitState(commit, branch=None, dirty=False)
         self._plans = [plan for plan in revisions.plans if app.can_run(plan)]
-        obstacles = "\n".join(dict.fromkeys(filter(None, map(app.obstacle, revisions.plans))))
+        obstacles = app.obstacles(revisions.plans)
         self.can_be_called = not obstacles
         self._stored, self._unfinished, self._may_be_old = None, None, may_be_old
         if obstacles:
@@ -71,10 +71,10 @@ class Base:
         """Count the task calls that the base's own run needs."""
         return 0 if self._stored else self._revisions.calls(self._plans)
 
-    def gate(self, request: RunRequest, gating: Gating) -> RunRequest:
+    def gate(self, request: RunRequest, apply_gate: ApplyGate) -> RunRequest:
         """Run the base if it has no stored run, and return the request gated against it."""
         baseline = self._stored or self._run()
-        gated = replace(gating(request, baseline), against_commit=self._git.commit)
+        gated = replace(apply_gate(request, baseline), against_commit=self._git.commit)
         if request.gate != "auto" or not self.can_be_called:
             return gated
         assert self._app.backend
@@ -83,7 +83,7 @@ class Base:
         )
         source = _InPairs(gated.source, baseline, backend)
         if self._stored or self._unfinished or self._has_replays(baseline):
-            source.review = partial(self._review, lambda fresh: gating(request, fresh).source)
+            source.review = partial(self._review, lambda fresh: apply_gate(request, fresh).source)
         return replace(gated, source=source)
 
     def _run(self) -> RunData:
@@ -148,7 +148,7 @@ class _InPairs(Wrapper):
         super().__init__(inner)
         self.review: Callable[[RunData, Run], Awaitable[tuple[RunData, JobSource] | None]] | None
         self.review = None
-        """This may replace an old baseline, and the source that is gated against it."""
+        """A review may replace an old baseline, and the source that is gated against it."""
         self._baseline, self._base = baseline, base
         self._heard: dict[Plan, list[Sequence[GradedRow]]] = {}
 
@@ -165,9 +165,6 @@ class _InPairs(Wrapper):
                     list(self._inner.rows(plan, waiting_on(asyncio.get_running_loop())))
                 for rows in batches:
                     self._inner.hear(plan, rows)
-
-    def rechecks(self, run: Callable[[], Run]) -> Iterator[Round]:
-        return self._inner.rechecks(run)
 
     def recheck_backend(self, backend: Backend) -> Backend:
         return partial(PairExecutor, self._base, backend)

@@ -2,11 +2,9 @@
 
 import asyncio
 import pickle
-from collections.abc import Generator
 from contextlib import suppress
 from functools import cached_property
 from queue import SimpleQueue
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,8 +12,8 @@ from evaldeco.cluster import messages as m
 from evaldeco.cluster.dispatch import Dispatcher
 from evaldeco.cluster.pool import Process
 from evaldeco.collect.plan import Plan
-from evaldeco.execute.backend import Sink
-from evaldeco.execute.feed import Feed
+from evaldeco.execute.backend import ForwardingSink, Sink
+from evaldeco.execute.feed import Feed, Jobs
 from evaldeco.execute.local import LocalExecutor
 from evaldeco.execute.rows import LiveRow
 from evaldeco.execute.trial import Job, scores_needing_fixtures
@@ -25,7 +23,7 @@ from evaldeco.tracing.caching import CallCache
 
 
 class RevisionExecutor:
-    """This is the sink of the revision's tasks, and the source of jobs for today's scorers."""
+    """Act as the sink of the revision's tasks, and as the source of jobs for today's scorers."""
 
     def __init__(
         self, pool: LocalPool, plan: Plan, feed: Feed, sink: Sink, cache: CallCache | None
@@ -65,26 +63,21 @@ class RevisionExecutor:
     def blocked(self, timeout: Failure) -> None:
         self._sink.blocked(timeout)
 
-    def _jobs_to_score(self) -> Generator[Job, None, None]:
+    def _jobs_to_score(self) -> Jobs:
         while job := self._answered.get():
             yield job
 
 
-class _ScoredSink(NamedTuple):
-    """This sink passes a scored trial on, and only then makes room for another task."""
+class _ScoredSink(ForwardingSink):
+    """Pass a scored trial on, and only then make room for another task."""
 
-    inner: Sink
-    tasks: "_TaskDispatcher"
+    def __init__(self, inner: Sink, tasks: "_TaskDispatcher") -> None:
+        super().__init__(inner)
+        self._tasks = tasks
 
     def finished(self, job: Job, trial: Trial) -> None:
-        self.inner.finished(job, trial)
-        self.tasks.scored(job)
-
-    def unscored(self, job: Job) -> None:
-        self.inner.unscored(job)
-
-    def blocked(self, timeout: Failure) -> None:
-        self.inner.blocked(timeout)
+        super().finished(job, trial)
+        self._tasks.scored(job)
 
 
 class _TaskDispatcher(Dispatcher):

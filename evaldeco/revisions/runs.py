@@ -33,14 +33,14 @@ from evaldeco.store.refs import runs_at_commit
 
 
 class Caller(NamedTuple):
-    """The command that asks for revisions."""
+    """A caller is the command that asks for revisions."""
 
     say: Callable[[str], None]
     execute: Callable[[Session], Run]
-    """This runs a session to its end, and raises KeyboardInterrupt if it was interrupted."""
+    """The function runs a session to its end, and raises KeyboardInterrupt if it is stopped."""
     folder: Path
     environment: dict[str, str]
-    """Both are as they were before any of the user's code was imported."""
+    """The folder and the environment are from before any of the user's code was imported."""
 
 
 class Revisions:
@@ -115,12 +115,9 @@ class Revisions:
 
     def _gone(self, app: RevisionApp) -> list[EvalDefinition]:
         """Return the revision's evals that today lacks, and that no filter leaves out."""
-        known, selection = (
-            {plan.name for plan in self.request.collected.plans},
-            self.request.selection,
-        )
+        known = {plan.name for plan in self.request.collected.plans}
         others = (each for each in app.evals.values() if each.name not in known)
-        return [each for each in others if not is_left_out(each, selection)]
+        return [each for each in others if not is_left_out(each, self.request.selection)]
 
     def _collected_at(self, app: RevisionApp, plans: Sequence[Plan]) -> Collected:
         """Return today's evals, with the files that the app reads looked for in its checkout."""
@@ -142,17 +139,17 @@ class Revisions:
         has_same_rows = not (
             pairing.added or pairing.edited or (pairing.removed and not is_filtered)
         )
-        return has_same_rows and _rulers(record.definition) == _rulers(plan.definition)
+        return has_same_rows and _scoring_code(record.definition) == _scoring_code(plan.definition)
 
 
-def _rulers(definition: EvalDefinition) -> set[tuple[str, str]]:
+def _scoring_code(definition: EvalDefinition) -> set[tuple[str, str]]:
     """Return the names and code of the scorers and metrics. Rows' checks are in their digests."""
     scorers = {(each.name, each.fingerprint) for each in definition.scorers if each.name != CHECKS}
     return scorers | {(each.name, each.fingerprint) for each in definition.metrics}
 
 
 class Continued(Resumed):
-    """This source carries over the finished trials of a revision's run that was cut short."""
+    """Carry over the finished trials of a revision's run that was cut short."""
 
     def jobs(self, plan: Plan, rows: Iterator[LiveRow], sink: Sink) -> Iterator[Job]:
         """Run a trial again if it lacks a score, since today's scorers need its live output."""
@@ -164,6 +161,8 @@ class Continued(Resumed):
 
 
 class _Auxiliary(Fresh):
+    """Supply today's rows to a run of another revision, and mark that run as auxiliary."""
+
     def __init__(self, revisions: Revisions, gone: Sequence[EvalDefinition]) -> None:
         super().__init__(revisions.request.selection)
         self._held, self._gone = revisions.rows, gone

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Awaitable, Callable, Generator
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
-from evaldeco.dsl.registry import is_task
-from evaldeco.dsl.scorer import Score, Scorer, Task
+from evaldeco.dsl.registry import Task, is_task
+from evaldeco.dsl.scorer import Score, Scorer
 from evaldeco.errors import EvaldecoError, caller
 
 Options = ParamSpec("Options")

@@ -1,4 +1,4 @@
-"""What a run is to do, worked out and checked before any call is paid for."""
+"""Work out and check what a run is to do, before any call is paid for."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -32,9 +32,11 @@ if TYPE_CHECKING:
 
 
 class RunRequest(Struct, frozen=True):
+    """A request holds all that a session needs in order to make one run."""
+
     collected: Collected
     database: Path | None
-    """Where the run is stored. With None, it is not."""
+    """The run is stored in this database, or nowhere if it is None."""
     selection: Selection
     source: JobSource
     note: str | None = None
@@ -42,15 +44,15 @@ class RunRequest(Struct, frozen=True):
     cache: ResultFiles | None = None
     against: RunData | None = None
     against_commit: str | None = None
-    """This is the git revision that `against` is a run of, if the user named one."""
+    """`against` is a run of this git commit, if the user named a revision."""
     gate: Gate = "auto"
     max_rechecks: int | None = None
     budget: Budget | None = None
-    """The runs of one command share this, such as that of a git revision."""
+    """All runs of one command share the budget, including that of a git revision."""
     watched_since: str | None = None
-    """When the watcher started, if this is one of its reruns."""
+    """If a watcher started the run, the watcher itself started at this time."""
     early_stop: "StoppingEarly | None" = None
-    """The part of `source` that stops early, for the report to ask what it saved."""
+    """The report asks this part of `source` how many calls it saved by stopping early."""
     backend: Backend = LocalExecutor
     keep_rows: bool = False
 
@@ -191,6 +193,7 @@ def _has_errors(run: Run) -> bool:
 
 
 def _noting_gone(collected: Collected, run: Run) -> Collected:
+    """Add a load error for each of the run's evals that no longer exists."""
     if any(error.eval is None for error in collected.load_errors):
         return collected  # They may be in the file that failed to import.
     known = {plan.name for plan in collected.plans} | {e.eval for e in collected.load_errors}

@@ -1,9 +1,9 @@
-"""One run from its start to its end, the same for the command line, Python and pytest."""
+"""Carry one run from its start to its end, for the command line, Python and pytest alike."""
 
 import asyncio
 import os
 import threading
-from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing, closing, suppress
 
 from msgspec.structs import replace
@@ -11,10 +11,11 @@ from msgspec.structs import replace
 from evaldeco.analysis.tally import GradedRow
 from evaldeco.collect.plan import Plan
 from evaldeco.execute.backend import Backend, Executor, Sink
-from evaldeco.execute.feed import Feed
+from evaldeco.execute.feed import Feed, Jobs
+from evaldeco.execute.retrying import pause_between_executors
 from evaldeco.execute.trial import Job
 from evaldeco.records.failures import load_error_from
-from evaldeco.records.rows import Failure, Trial
+from evaldeco.records.rows import Failure
 from evaldeco.records.runs import Gating, Run, RunStatus
 from evaldeco.records.source import RunInMemory
 from evaldeco.session.app_reads import recording_reads
@@ -22,6 +23,7 @@ from evaldeco.session.exit_guard import exit_guarded
 from evaldeco.session.ledger import EvalLedger
 from evaldeco.session.recorder import Recorder, now
 from evaldeco.session.requests import RunRequest
+from evaldeco.session.sinks import EvalSink, RecheckSink
 from evaldeco.session.sources.base import waiting_on
 from evaldeco.tracing.caching import CallCache
 from evaldeco.tracing.capturing import capturing
@@ -30,14 +32,16 @@ COUNT_ROWS_AFTER_SECONDS = 1.0
 """Counting reads the datasets a second time, which a quick run is spared."""
 
 Order = AsyncGenerator[Plan, None]
-"""Yields the evals in the order to run them, and is resumed when the last one has ended."""
+"""An order yields the evals to run, and is resumed each time that one has ended."""
 
 
 class Session:
+    """A session executes one request, and has the recorder store what comes of it."""
+
     def __init__(self, request: RunRequest) -> None:
         self.request = request
         self.plan: Plan | None = None
-        """The eval being run."""
+        """The session is running this eval."""
         self.dataset_errors: list[BaseException] = []
         self.interrupted = self.is_rechecking = False
         self.on_blocked: Callable[[Failure], None] = lambda timeout: None
@@ -155,18 +159,17 @@ class Session:
 
     async def _recheck(self, plan: Plan, jobs: list[Job]) -> None:
         self.is_rechecking = True
-        if rate_limit := plan.settings.rate_limit:  # Each round is paced apart from the last.
-            await asyncio.sleep(60 / rate_limit)
-        sink = _RecheckSink(self._recorder, self._ledgers[plan.name], self.on_blocked)
+        await pause_between_executors(plan.settings.rate_limit)
+        sink = RecheckSink(self._recorder, self._ledgers[plan.name], self.on_blocked)
         backend = self._source.recheck_backend(self._backend)
         await self._drain(backend, plan, Feed(job for job in jobs), sink, cache=None)
         self._ledgers[plan.name].keep_rechecks(jobs)
 
     async def _execute_eval(self, plan: Plan) -> None:
-        sink = _EvalSink(self._recorder, self._ledgers[plan.name], self.on_blocked)
+        sink = EvalSink(self._recorder, self._ledgers[plan.name], self.on_blocked)
         wait = waiting_on(asyncio.get_running_loop())
 
-        def jobs() -> Generator[Job, None, None]:
+        def jobs() -> Jobs:
             with closing(self._source.rows(plan, wait)) as rows:
                 yield from self._source.jobs(plan, rows, sink)
 
@@ -219,35 +222,3 @@ class Session:
         self._source.hear(plan, rows)
         if self._source.is_settled and self._feed:
             self._feed.close()
-
-
-class _EvalSink:
-    """This sink hands one eval's trials to the recorder."""
-
-    def __init__(
-        self, recorder: Recorder, ledger: EvalLedger, blocked: Callable[[Failure], None]
-    ) -> None:
-        self._recorder, self._ledger, self._blocked = recorder, ledger, blocked
-
-    def finished(self, job: Job, trial: Trial) -> None:
-        self._recorder.add(self._ledger, job.row.result, trial)
-
-    def unscored(self, job: Job) -> None:
-        if trial := job.trial:
-            so_far = replace(trial, scores=dict(trial.scores))
-            row = replace(job.row.result, trials=[so_far])
-            self._recorder.add_unscored(self._ledger.plan.name, row)
-
-    def blocked(self, timeout: Failure) -> None:
-        self._blocked(timeout)
-
-
-class _RecheckSink(_EvalSink):
-    """This sink stores trials apart from their rows, where they do not bias the run's scores."""
-
-    def finished(self, job: Job, trial: Trial) -> None:
-        job.trial = trial
-        self._recorder.add_recheck(self._ledger.plan.name, job.row.result.position, trial)
-
-    def unscored(self, job: Job) -> None:
-        """Keep nothing, since a resumed run makes its own rechecks."""

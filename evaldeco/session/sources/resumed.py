@@ -1,4 +1,4 @@
-"""`--resume`: an earlier run's finished work, carried over, and jobs for the rest."""
+"""Carry over an earlier run's finished work and supply jobs for the rest, for `--resume`."""
 
 from collections.abc import Iterator, Sequence
 
@@ -133,6 +133,8 @@ def _can_be_scored(trial: Trial, plan: Plan, row: LiveRow) -> bool:
 
 
 class _EarlierEval:
+    """Look up the trials that one earlier run stored for one eval."""
+
     def __init__(self, source: StoredRun, plan: Plan) -> None:
         self._source, self._name = source, plan.name
         self._positions = {row.id: row.position for row in source.row_scores(plan.name)}
