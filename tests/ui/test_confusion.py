@@ -49,3 +49,13 @@ def test_a_cell_of_the_confusion_matrix_opens_its_rows(project, page):
     page.goto(url)
     expect(page.locator("tr", has_text="classify").first).to_contain_text("Regressed")
     assert "macro_f1" in project.cli("export", "--format", "html").stdout
+
+
+def test_the_reason_why_a_metric_failed_is_red(project, page):
+    strict = "metric(macro_f1, threshold=1)"
+    source = CLASSIFIER.replace("import eval_case", "import eval_case, metric")
+    project.write("classify.eval.py", source.replace("[macro_f1,", f"[{strict},"))
+    project.cli("run", exit=1)
+    page.emulate_media(color_scheme="light")
+    page.goto(f"{serve(project, 'ui').rstrip('/')}/runs/latest")
+    expect(page.locator("#scores .metric .bad")).to_have_css("color", "rgb(194, 39, 45)")
