@@ -12,7 +12,8 @@ from evaldeco.analysis.compare import EvalChange, RowChange
 from evaldeco.analysis.grading import ROUNDING, decode_scores, grade, mean
 from evaldeco.analysis.outcomes import ChangeKind, Move, kind_of, move_of
 from evaldeco.records.rows import Grade, RowScores
-from evaldeco.records.runs import ScorerInfo
+from evaldeco.records.runs import EvalRecord, ScorerInfo
+from evaldeco.records.source import RunData
 
 BINS = 10
 TABS = ("all", "broke", "in_doubt", "fixed", "failing", "errors", "flaky")
@@ -125,6 +126,12 @@ class RowIndex:
         score = mean(mean([each.get(name) for each in means]) for name in set().union(*means))
         kinds = list(map(self._kinds.get, [row.position for row in rows]))
         return Group(value, rows, score, kinds.count("broke"), kinds.count("fixed"))
+
+
+def index_of(data: RunData, record: EvalRecord, change: EvalChange | None) -> RowIndex:
+    """Index an eval's rows. A comparison has read their scores already."""
+    scores = change.pairing.later if change else data.row_scores(record.name)
+    return RowIndex(index_rows(record.definition.scorers, scores), change)
 
 
 def histogram(rows: list[IndexedRow]) -> list[int]:

@@ -46,6 +46,12 @@ class Content(NamedTuple):
     def digest(self) -> str:
         return xxh3_128_hexdigest(self.data)
 
+    @property
+    def data_url(self) -> str:
+        from base64 import b64encode  # Most commands never need it.
+
+        return f"data:{self.mime};base64,{b64encode(self.data).decode()}"
+
 
 class Media(NamedTuple):
     """A stored value describes an image or a sound by these fields."""

@@ -1,7 +1,6 @@
 """Show a judge images and audio as what they are, in the content parts of OpenAI's chat API."""
 
 import re
-from base64 import b64encode
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -84,7 +83,7 @@ def _part(value: str | bytes | bytearray | Path) -> Part:
     if isinstance(value, str):
         url = value
     elif content := content_of(bytes(value) if isinstance(value, bytearray) else value):
-        url = f"data:{content.mime};base64,{b64encode(content.data).decode()}"
+        url = content.data_url
     else:
         what = f"the file {value}" if isinstance(value, Path) else f"these {len(value):,} bytes"
         is_missing = isinstance(value, Path) and not value.exists()

@@ -1,1 +1,1 @@
-"""The web UI, and the HTML report that is made from the same templates."""
+"""Serve the web UI, and make the HTML report from the same templates."""

@@ -1,4 +1,4 @@
-"""The Flask application: its routes, and what all pages have in common."""
+"""Build the Flask application, with its routes and what all pages have in common."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

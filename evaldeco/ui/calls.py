@@ -15,7 +15,7 @@ SHOWN_CALLS = 300
 
 
 class Line(NamedTuple):
-    """One part of a call, as it was in both trials."""
+    """A line holds one part of a call, as it was in both trials."""
 
     before: View | None
     after: View | None

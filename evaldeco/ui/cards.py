@@ -1,4 +1,4 @@
-"""A row made ready to show: by itself, or beside its counterpart in another run."""
+"""Make a row ready to show, by itself or beside its counterpart in another run."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ class RowCard:
     row: RowResult
     scorers: Sequence[ScorerInfo]
     trial: Trial
-    """The trial whose output is shown."""
+    """The card shows this trial's output."""
     move: Move | None = None
 
     @cached_property

@@ -1,4 +1,4 @@
-"""Where the marks of a chart go, as percentages of its width and height."""
+"""Place the marks of a chart, in percentages of its width and height."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from evaldeco.records.runs import Run, ScorerStats
 _STEPS = (0.01, 0.02, 0.05, 0.1, 0.25)
 _MOST_TICKS = 5
 _NUMBER_WIDTH, _DATE_WIDTH = 6, 40
-"""The room that a version's number and a date need on the narrowest screen."""
+"""A version's number and a date need this much room on the narrowest screen."""
 
 
 class Point(NamedTuple):
@@ -26,9 +26,9 @@ class Point(NamedTuple):
 class Chart:
     points: list[Point]
     ticks: list[tuple[float, float]]
-    """The height and the score of each grid line."""
+    """Each tick gives the height and the score of a grid line."""
     slot: float
-    """The width of one run."""
+    """Each run gets a slot of this width."""
 
     @property
     def line(self) -> str:
@@ -36,12 +36,12 @@ class Chart:
 
     @property
     def versions(self) -> list[tuple[int, Point]]:
-        """The versions by number. Their notes go in a key, where any length and width will do."""
+        """Number the versions. Their notes go in a key, where any length will do."""
         return list(enumerate((point for point in self.points if point.run.note), start=1))
 
     @property
     def numbered(self) -> list[tuple[int, Point]]:
-        """The versions whose number has room under the chart, newest first."""
+        """Return the versions whose number has room under the chart, newest first."""
         placed: list[tuple[int, Point]] = []
         for number, point in reversed(self.versions):
             if not placed or placed[-1][1].x - point.x >= _NUMBER_WIDTH:
@@ -50,7 +50,7 @@ class Chart:
 
     @property
     def dated(self) -> list[Point]:
-        """The first, middle and last points, or as many of them as have room for a date."""
+        """Return the first, middle and last points, or as many as have room for a date."""
         first, middle, last = self.points[0], self.points[len(self.points) // 2], self.points[-1]
         if min(middle.x - first.x, last.x - middle.x) >= _DATE_WIDTH:
             return [first, middle, last]

@@ -17,9 +17,9 @@ _READ_KEYS = _SPOKEN_KEYS | {"role", "type", "tool_call_id", "$class"}
 class Turn(NamedTuple):
     message: Message
     attachments: list[Any]
-    """The parts that are no text, tool call or result, such as images and reasoning."""
+    """Attachments are the parts other than text, calls and results, such as images."""
     details: dict[str, Any]
-    """The message's other fields."""
+    """The details are the message's other fields."""
 
 
 def chat_in(value: Any) -> list[Turn]:

@@ -1,4 +1,4 @@
-"""Two runs, or two evals: the verdict, then the changed rows side by side."""
+"""Build the Compare page: the verdict on two runs or evals, and their changed rows."""
 
 from collections import defaultdict
 from typing import Any

@@ -1,4 +1,4 @@
-"""Rows grouped by a metadata key: what each group is called, and the order they are listed in."""
+"""Name and order the groups that a metadata key divides rows into."""
 
 import re
 from hashlib import blake2b
@@ -25,7 +25,7 @@ def group_names(metadata: str, key: str) -> list[str]:
     return list(dict.fromkeys(names)) or [NO_VALUE]
 
 
-def listed(groups: list[Group]) -> list[Group]:
+def worst_groups(groups: list[Group]) -> list[Group]:
     """Return the groups that score worst, worst first. Numbers and versions go by their value."""
     worst = sorted(groups, key=lambda g: inf if g.score is None else g.score)[:GROUPS_LISTED]
     named = [group for group in worst if group.value != NO_VALUE]

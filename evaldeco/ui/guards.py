@@ -1,4 +1,4 @@
-"""Who may use the UI: this machine's browser or the holder of the token, and no other site."""
+"""Admit this machine's browser or the holder of the token to the UI, and no other site."""
 
 from hashlib import sha256
 from secrets import compare_digest
@@ -40,7 +40,7 @@ def guard(app: Flask, host: str, token: str | None) -> None:
 
 
 def _require_local_name(host: str) -> None:
-    """Another site can point a name of its own at this machine, and so read what is served."""
+    """Refuse a foreign host name, which another site could point here to read what is served."""
     name = request.host.lower()
     name = name if name.endswith("]") else name.rsplit(":", 1)[0]
     if name not in (*LOCAL_NAMES, host):
@@ -48,7 +48,7 @@ def _require_local_name(host: str) -> None:
 
 
 def _require_token(token: str) -> Response | None:
-    """The token is swapped for a cookie, and so leaves the address bar."""
+    """Refuse a request without the token. One in the address is swapped for a cookie."""
     # Cookies ignore ports, so each server's has its own name.
     cookie = f"evaldeco_{sha256(token.encode()).hexdigest()[:8]}"
     given = request.args.get("token") or request.cookies.get(cookie, "")
@@ -63,7 +63,7 @@ def _require_token(token: str) -> Response | None:
 
 
 def _require_same_origin() -> None:
-    """Browsers name the origin of every POST. A request that names none is not from a page."""
+    """Refuse another site's POST. Browsers always name the origin, so one without is no page's."""
     site, origin = request.headers.get("Sec-Fetch-Site"), request.origin
     own = (
         site == "same-origin" if site else not origin or origin.partition("://")[2] == request.host

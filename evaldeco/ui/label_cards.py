@@ -1,4 +1,4 @@
-"""What the Run and Row pages show of the labels. A damaged labels file spoils only these cards."""
+"""Build the Run and Row pages' cards of labels. A damaged labels file spoils only these."""
 
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from evaldeco.ui.visit import Visit
 
 class AgreementCard(NamedTuple):
     agreement: EvalAgreement | None = None
-    """This is None where the eval has no labels, or the work is put off."""
+    """There is no agreement where the eval has no labels, or the work is put off."""
     problem: str = ""
 
 

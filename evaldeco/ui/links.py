@@ -1,4 +1,4 @@
-"""Addresses. Whatever a page is filtered by is in its address, so reload and Back work."""
+"""Build the pages' addresses. Every filter is in the address, so that reload and Back work."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager

@@ -1,4 +1,4 @@
-"""The rows that an address selects from an eval, in the order that it asks for."""
+"""List the rows that an address selects from an eval, in the order that it asks for."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -61,14 +61,14 @@ class Filters(NamedTuple):
 class Selected(NamedTuple):
     rows: list[IndexedRow]
     counts: dict[str, int]
-    """The number of rows in each tab, under the other filters."""
+    """Each tab has so many rows under the other filters."""
     histogram: list[int]
-    """It follows every filter but its own, so that another bar can be chosen."""
+    """The histogram follows every filter but its own, so that another bar can be chosen."""
 
 
 @dataclass(frozen=True)
 class Listing:
-    """Each method gives None where the visit puts the work off."""
+    """A listing selects and groups an eval's rows. A method gives None if its work is put off."""
 
     visit: Visit
     run: Run
@@ -126,10 +126,8 @@ class Listing:
             groups = [g for g in self.groups(filters.by) or [] if g.value == filters.value]
             found.append({row.position for group in groups for row in group.rows})
         if filters.expected:
-            confusion, cell = (
-                self.confusion(self.run),
-                (filters.expected, filters.predicted or None),
-            )
+            confusion = self.confusion(self.run)
+            cell = filters.expected, filters.predicted or None
             found.append(set(confusion.positions.get(cell, ()) if confusion else ()))
         return found
 

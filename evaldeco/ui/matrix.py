@@ -13,7 +13,7 @@ class Cell(NamedTuple):
     trials: int
     change: int
     shade: int
-    """This goes by the cell's share of its line, so that a rare class shows like a common one."""
+    """The shade follows the cell's share of its line, so a rare class shows like a common one."""
 
 
 class Matrix(NamedTuple):

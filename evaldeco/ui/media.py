@@ -1,4 +1,4 @@
-"""Read and write images and sounds that are spelled out as text.
+"""Read images and sounds that are spelled out as text.
 
 A type always comes from the bytes, and never from what a value claims. Only raster images and
 audio are recognized, so nothing that is shown can run a script.
@@ -6,7 +6,7 @@ audio are recognized, so nothing that is shown can run a script.
 
 import binascii
 import re
-from base64 import b64decode, b64encode
+from base64 import b64decode
 
 from evaldeco.records.media import Content, content_of
 
@@ -20,7 +20,3 @@ def content_in(text: str) -> Content | None:
         return content_of(b64decode(found[1])) if found else None
     except binascii.Error:
         return None
-
-
-def data_url(content: Content) -> str:
-    return f"data:{content.mime};base64,{b64encode(content.data).decode()}"

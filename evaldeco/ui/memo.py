@@ -1,4 +1,4 @@
-"""Keeps what was computed from a run's rows, up to a number of rows in all."""
+"""Keep what was computed from runs' rows, up to a number of rows in all."""
 
 import threading
 from collections import OrderedDict
@@ -30,7 +30,7 @@ class Memo:
         return entry is not None and entry.revision == revision
 
     def get(self, key: Hashable, revision: Hashable, rows: int, compute: Callable[[], T]) -> T:
-        """A new revision replaces the old, so a run in progress does not crowd out the rest."""
+        """Return the kept value, or compute it. A key's new revision replaces its old one."""
         entry = self._entries.get(key)
         if entry is None or entry.revision != revision:
             entry = _Entry(revision, max(rows, _LEAST_WEIGHT), compute())

@@ -1,4 +1,4 @@
-"""Stored data written out as text, with its type tags turned back into what Python would show."""
+"""Write stored data out as text, with its type tags turned back into what Python would show."""
 
 from typing import Any
 
@@ -11,12 +11,12 @@ _BRACKETS = {"tuple": "()", "set": "{}", "frozenset": "{}", "numpy": "[]"}
 
 
 def on_one_line(value: Any) -> str:
-    """Text stays as it is."""
+    """Return data on one line, and text as it is."""
     return value if isinstance(value, str) else written(value, None)
 
 
 def written(value: Any, indent: str | None) -> str:
-    """JSON, but for tagged values, which read much as in Python. No `indent` gives one line."""
+    """Write JSON, with tagged values much as in Python. An `indent` of None gives one line."""
     if isinstance(value, list):
         return _written_list("[]", value, indent)
     if not isinstance(value, dict):

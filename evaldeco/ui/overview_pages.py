@@ -1,4 +1,4 @@
-"""The pages that look across runs: home, and an eval over time."""
+"""Build the pages that look across runs: the overview, and an eval over time."""
 
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ RUNS_CHARTED = 50
 class EvalLine(NamedTuple):
     record: EvalRecord
     run: Run
-    """The newest run that has the eval."""
+    """The record comes from this run, the newest that has the eval."""
     change: EvalChange | None
     trend: list[tuple[float, float]]
 

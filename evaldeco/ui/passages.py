@@ -1,4 +1,4 @@
-"""Two values as texts with their differences marked, and laid out so that the marks are seen."""
+"""Mark the differences between two values, and lay them out so that the marks are seen."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -23,7 +23,7 @@ _GLYPHS = {" ": "·", "\n": "↵", "\t": "→"}
 class Passage(NamedTuple):
     pieces: list[Piece]
     kind: str
-    """One of text, data and error."""
+    """The kind is "text", "data" or "error"."""
     view: View | None = None
     """A value that does not read as one text, such as a chat, is shown by this instead."""
 

@@ -1,4 +1,4 @@
-"""Review: one output at a time, drawn at random or picked from a run's table, and its label."""
+"""Show one output for review, drawn at random or picked from a table, and save its label."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -25,7 +25,7 @@ _VERDICTS: dict[str, Verdict] = {"pass": "pass", "fail": "fail"}
 
 
 class Subject(NamedTuple):
-    """This is the output under review."""
+    """A subject is the output under review."""
 
     run: Run
     record: EvalRecord
@@ -87,7 +87,7 @@ def _picked_page(visit: Visit, ref: str, position: int) -> dict[str, Any]:
 
 def _drawn_page(visit: Visit, ref: str) -> dict[str, Any]:
     run = visit.run(ref)
-    record = run.eval_named(visit.text("eval") or next((each.name for each in run.evals), ""))
+    record = visit.chosen_eval(run)
     data, name, labels = visit.data(run), record.name, visit.labels.of_eval(record.name)
     order = visit.remembered(("drawing order", name), [run], lambda: drawing_order(data, name))
     assert order is not None  # The visit is patient.

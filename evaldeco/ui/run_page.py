@@ -1,11 +1,11 @@
-"""A run: its verdict, and one of its evals as a table of rows."""
+"""Build the Run page: the verdict, and one of the run's evals as a table of rows."""
 
 from typing import Any
 
 from evaldeco.analysis.compare import Comparison
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.ui.cards import row_card
-from evaldeco.ui.groups import GROUPS_LISTED, listed
+from evaldeco.ui.groups import GROUPS_LISTED, worst_groups
 from evaldeco.ui.label_cards import agreement_card
 from evaldeco.ui.listing import Filters, listing_of, tab_labels
 from evaldeco.ui.matrix import matrix_of
@@ -68,6 +68,6 @@ def _table(visit: Visit, run: Run, record: EvalRecord, baseline: Run | None) -> 
         "histogram": selected.histogram if selected else None,
         "keys": keys,
         "key": key,
-        "groups": listed(groups),
+        "groups": worst_groups(groups),
         "more_groups": len(groups[GROUPS_LISTED:]),
     }

@@ -1,4 +1,4 @@
-"""The database and the gate that the pages use, which follow the config as it is edited."""
+"""Give the pages their database and gate, following the config as it is edited."""
 
 import os
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""A run as one HTML file that opens from disk: no script, and no request to anywhere."""
+"""Write a run as one HTML file that opens from disk, with no script and no request."""
 
 from base64 import b64encode
 from collections.abc import Iterator
@@ -12,18 +12,17 @@ from markupsafe import Markup
 from evaldeco.analysis.compare import EvalChange, compare_runs
 from evaldeco.analysis.gathering import gatherings
 from evaldeco.analysis.outcomes import rows_by_kind
-from evaldeco.analysis.row_index import RowIndex, index_rows
+from evaldeco.analysis.row_index import RowIndex, index_of
 from evaldeco.dsl.options import Gate
 from evaldeco.records.media import Media
 from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunData
 from evaldeco.ui.cards import pair_card, row_card
 from evaldeco.ui.listing import tab_label
-from evaldeco.ui.media import data_url
 from evaldeco.ui.templating import STYLESHEETS, WEB, environment
 
 MAX_ROWS = 2000
-"""The most rows that are shown of each eval."""
+"""At most so many rows of each eval are shown."""
 MAX_BYTES = 30_000_000
 """The evals share this equally. Past either limit, rows are counted but not shown."""
 MAX_MEDIA_BYTES = 5_000_000
@@ -65,7 +64,7 @@ class _Report:
     ) -> Iterator[tuple[str, int, list[str]]]:
         """Yield each section's title, its number of rows, and those that fit, worst news first."""
         rows_left, bytes_left = MAX_ROWS, MAX_BYTES // len(self._data.run.evals)
-        index = self._index(record, change)
+        index = index_of(self._data, record, change)
         for title, positions in _sections(index):
             shown = []
             for html in islice(self._rendered(record, index, positions), rows_left):
@@ -79,11 +78,7 @@ class _Report:
     def _media_source(self, media: Media) -> str | None:
         runs = filter(None, (self._data, self._baseline)) if media.size <= MAX_MEDIA_BYTES else ()
         contents = filter(None, (run.media_content(media.digest) for run in runs))
-        return next(map(data_url, contents), None)
-
-    def _index(self, record: EvalRecord, change: EvalChange | None) -> RowIndex:
-        scores = change.pairing.later if change else self._data.row_scores(record.name)
-        return RowIndex(index_rows(record.definition.scorers, scores), change)
+        return next((content.data_url for content in contents), None)
 
     def _rendered(self, record: EvalRecord, index: RowIndex, positions: list[int]) -> Iterator[str]:
         template = self.templates.get_template("parts/report_row.html")

@@ -1,4 +1,4 @@
-"""The templates, and the words and helpers that they may use."""
+"""Load the templates, and give them the words and helpers that they may use."""
 
 from datetime import datetime
 from functools import lru_cache
@@ -34,7 +34,7 @@ STYLESHEETS = (
 
 
 def environment(*, standalone: bool) -> Environment:
-    """Standalone pages have no server behind them, so their links become plain text."""
+    """Build the templates' environment. Standalone pages have no server, so links become text."""
     templates = Environment(
         loader=FileSystemLoader(WEB / "templates"),
         autoescape=True,
@@ -72,6 +72,7 @@ def environment(*, standalone: bool) -> Environment:
         "standalone": standalone,
         "version": __version__,
         "stylesheets": STYLESHEETS,
+        "search_limit": listing.SEARCH_LIMIT,
         "links": links,
         "wording": wording,
         "verdict_wording": verdict_wording,
@@ -106,7 +107,7 @@ def _option(run: RunName) -> str:
 
 
 def _moment(timestamp: str | None) -> str:
-    """In this machine's time zone."""
+    """Return a timestamp's day and time, in this machine's time zone."""
     if not timestamp:
         return ""
     moment = datetime.fromisoformat(timestamp).astimezone()

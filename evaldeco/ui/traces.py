@@ -32,7 +32,7 @@ class Bar(NamedTuple):
 
 
 class CallTurns(NamedTuple):
-    """What one captured call added to the conversation."""
+    """These are the turns that one captured call added to the conversation."""
 
     number: int
     model: str | None

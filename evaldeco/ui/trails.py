@@ -1,4 +1,4 @@
-"""A row's place in the list that it was opened from, with the ways on and back."""
+"""Find a row's place in the list that it was opened from, with the ways on and back."""
 
 from typing import NamedTuple
 
@@ -9,14 +9,14 @@ from evaldeco.ui.listing import Filters, listing_of, tab_label, tab_labels
 from evaldeco.ui.visit import Visit
 
 RowPlace = tuple[str, int]
-"""An eval's name, and a position in it."""
+"""A row's place is an eval's name and a position in it."""
 
 
 class Trail(NamedTuple):
     up: Address
     up_label: str
     place: str = ""
-    """Such as "2 of 3 in Broke". It is empty for a row that the list does not hold."""
+    """The place reads like "2 of 3 in Broke", and is empty if the list does not hold the row."""
     previous: Address | None = None
     next: Address | None = None
 

@@ -1,4 +1,4 @@
-"""The variants of a run's evals: which is best, and what each costs and takes."""
+"""Build the Variants page: which variant of an eval is best, and what each costs and takes."""
 
 from collections.abc import Callable
 from math import ceil, floor, log10
@@ -18,7 +18,7 @@ _CROWDED = 6
 
 
 class Point(NamedTuple):
-    """A variant's place on a plot, in percent from the top left."""
+    """A point is a variant's place on a plot, in percent from the top left."""
 
     number: int
     variant: Variant
@@ -50,7 +50,7 @@ class Family(NamedTuple):
     scope: str
     entries: list[Entry]
     cheapest: Entry | None
-    """The cheapest of those within noise of the best, if it costs less than the best."""
+    """The cheapest entry within noise of the best is given if it costs less than the best."""
     plots: list[Plot]
 
 
@@ -88,21 +88,21 @@ def _plot(
 ) -> Plot | None:
     """Lay out the score against one measure, for the variants that have both."""
     known = [
-        (number, variant, value, variant.score, *(variant.interval or (variant.score,) * 2))
+        (number, variant, value, variant.score, variant.interval or (variant.score, variant.score))
         for number, variant in enumerate(ranking.variants, start=1)
         if variant.score is not None and (value := value_of(variant.record)) is not None
     ]
-    if not (most := max((each[2] for each in known), default=0)):
+    if not (most := max((value for _, _, value, _, _ in known), default=0)):
         return None
     magnitude = 10 ** floor(log10(most))
     right = ceil(most / magnitude) * magnitude
-    lowest = min(floor(min(each[4] for each in known) * 5) / 5, 0.8)
+    lowest = min(floor(min(low for *_, (low, _) in known) * 5) / 5, 0.8)
 
     def y_of(score: float) -> float:
         return round(100 * (1 - score) / (1 - lowest), 1)
 
     points: list[Point] = []
-    for number, variant, value, score, low, high in known:
+    for number, variant, value, score, (low, high) in known:
         x, y = round(100 * value / right, 1), y_of(score)
         near = [p for p in points if max(abs(p.x - x), abs(p.y - y) / 2) < _CROWDED]
         points.append(

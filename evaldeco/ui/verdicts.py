@@ -1,4 +1,4 @@
-"""A comparison in a few words."""
+"""Put a comparison in a few words and counts."""
 
 from collections import Counter
 from typing import NamedTuple

@@ -7,7 +7,7 @@ from evaldeco.analysis.word_diff import Piece
 from evaldeco.dsl.trace import Message
 from evaldeco.records.media import Media, media_in
 from evaldeco.ui.chats import Turn, chat_in
-from evaldeco.ui.media import content_in, data_url
+from evaldeco.ui.media import content_in
 from evaldeco.ui.notation import LINE_WIDTH, written
 
 MAX_PARTS = 2000
@@ -26,14 +26,14 @@ class View(NamedTuple):
         "text", "data", "fields", "media", "chat", "turn", "call", "details", "folded", "omitted"
     ]
     text: str = ""
-    """Where there are parts, this is the name of the class or the tool."""
+    """Where there are parts, the text names the class or the tool."""
     parts: Parts = ()
-    """Each is labelled with its key or role."""
+    """Each part is labelled with its key or role."""
     media: Media | None = None
     source: str | None = None
-    """This is the data: URL of media that the value itself spells out."""
+    """The source is the data: URL of media that the value itself spells out."""
     pieces: Sequence[Piece] = ()
-    """These are the text with its differences from another marked."""
+    """The pieces make up the text, with its differences from another marked."""
     differs: bool = False
     """The other value has nothing like this part, so it is marked as a whole."""
 
@@ -90,7 +90,7 @@ def _turn_view(turn: Turn, depth: int) -> View:
 def _media_view(value: Any) -> View | None:
     if isinstance(value, str) and (content := content_in(value)):
         spelled_out = Media(content.digest, content.mime, len(content.data))
-        return View("media", str(spelled_out), media=spelled_out, source=data_url(content))
+        return View("media", str(spelled_out), media=spelled_out, source=content.data_url)
     media = media_in(value)
     return View("media", str(media), media=media) if media else None
 
@@ -118,10 +118,9 @@ def _items(value: Any) -> list[tuple[str, Any]]:
     match value:
         case {"$type": "dict", "value": list(pairs)} if all(type(p) is list for p in pairs):
             return [(written(key, None), each) for key, each in pairs]
-        case {"$type": "tuple" | "set" | "frozenset", "value": held} | {
-            "$class": _,
-            "$value": held,
-        }:
+        case {"$type": "tuple" | "set" | "frozenset", "value": held}:
+            return _items(held)
+        case {"$class": _, "$value": held}:
             return _items(held)
         case dict() if "$type" not in value:
             return [(key, each) for key, each in value.items() if key != "$class"]

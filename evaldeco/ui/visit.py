@@ -1,4 +1,4 @@
-"""One request's way to the stored runs, and to what takes a while to compute from them."""
+"""Give one request the stored runs, and whatever takes a while to compute from them."""
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
@@ -7,7 +7,7 @@ from math import ceil
 from typing import TypeVar
 
 from evaldeco.analysis.compare import Comparison, compare_runs
-from evaldeco.analysis.row_index import RowIndex, index_rows
+from evaldeco.analysis.row_index import RowIndex, index_of, index_rows
 from evaldeco.dsl.options import Gate
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.records.source import RunData, RunInMemory
@@ -76,9 +76,13 @@ class Visit:
         """Find a stored run. An address must not make the server read a file."""
         return resolve_stored(self.history, ref)
 
+    def chosen_eval(self, run: Run) -> EvalRecord:
+        """Return the eval that the address names, or else the run's first."""
+        return run.eval_named(self.text("eval") or next((each.name for each in run.evals), ""))
+
     @property
     def chosen_baseline(self) -> str:
-        """The ref that the address names as the baseline. On Compare that is the From side."""
+        """Return the ref that the address names as the baseline. On Compare that is From."""
         compares_evals = self.text("from_eval") or self.text("to_eval")
         return ("" if compares_evals else self.text("from")) or self.text("against")
 
@@ -127,10 +131,7 @@ class Visit:
             comparison = self.comparison(baseline, run, evals)
             changes = comparison.evals if comparison else []
             change = next((c for c in changes if c.after.name == eval_name), None)
-            scores = change.pairing.later if change else self.data(run).row_scores(eval_name)
-            return RowIndex(
-                index_rows(run.eval_named(eval_name).definition.scorers, scores), change
-            )
+            return index_of(self.data(run), run.eval_named(eval_name), change)
 
         return self.remembered(("index", eval_name, evals), [baseline, run], compute)
 
