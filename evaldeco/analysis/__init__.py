@@ -1,1 +1,1 @@
-"""Every number that evaldeco shows, each computed in one place and without I/O."""
+"""Compute every number that evaldeco shows, each in one place and without I/O."""

@@ -1,4 +1,4 @@
-"""The way on from a comparison that leaves a question open."""
+"""Advise on what to do after a comparison that leaves a question open."""
 
 import shlex
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from evaldeco.analysis.correction import corrected_pass_rate, labelled_pass_rate
 from evaldeco.analysis.grading import decode_scores, passes, scores_by
 from evaldeco.analysis.rates import PairCounts, Rate, matching_rate, rate
-from evaldeco.analysis.sampling import Draw, Sample, drawing_order, drawn_trial, random_sample
+from evaldeco.analysis.sampling import Draw, RandomSample, drawing_order, drawn_trial, random_sample
 from evaldeco.records.labels import EvalLabels, Label, Verdict, label_of
 from evaldeco.records.rows import RowResult, RowScores, Trial, reason_in
 from evaldeco.records.runs import EvalRecord, ScorerInfo
@@ -30,12 +30,12 @@ class LabelledOutput(NamedTuple):
 @dataclass(frozen=True)
 class ScorerAgreement:
     pairs: PairCounts
-    """This has every labelled output that the scorer scored, drawn or hand-picked."""
+    """The pairs count every labelled output that the scorer scored, drawn or hand-picked."""
     disagreements: list[LabelledOutput]
     judged_pass_rate: Rate | None
-    """This is over all the run's outputs that the scorer scored."""
+    """The judged rate covers all of the run's outputs that the scorer scored."""
     labelled_pass_rate: Rate | None
-    """This and the corrected rate come from the random sample, once it is large enough."""
+    """The labelled and corrected rates come from the random sample, once it is large enough."""
     corrected_pass_rate: Rate | None
 
     @property
@@ -60,10 +60,10 @@ class EvalAgreement:
     name: str
     outputs: list[LabelledOutput]
     outdated: int
-    """This counts the rows that have labels, but only for outputs that this run did not give."""
-    sample: Sample
+    """So many rows have labels, but only for outputs that this run did not give."""
+    sample: RandomSample
     waiting: int
-    """This counts the labels that were drawn at random, but lie beyond a gap in the sample."""
+    """So many labels were drawn at random, but lie beyond a gap in the sample."""
     scorers: dict[str, ScorerAgreement]
 
 
@@ -73,8 +73,8 @@ def eval_agreement(data: RunData, record: EvalRecord, labels: EvalLabels) -> Eva
     outputs = [output for row in labelled_rows for output in _labelled_outputs(name, row, labels)]
     sample = random_sample(data, name, drawing_order(data, name), labels)
     waiting = sum(output.label.random for output in outputs) - sample.labelled
-    is_usable = sample.labelled >= labels_needed(sample, waiting) and not sample.ends_at_change
-    sampled = sample.draws if is_usable else []
+    is_enough = sample.labelled >= labels_needed(sample, waiting) and not sample.ends_at_change
+    sampled = sample.draws if is_enough else []
     scorers = {
         scorer.name: _scorer_agreement(scorer, rows, outputs, sampled)
         for scorer in record.definition.scorers
@@ -83,7 +83,7 @@ def eval_agreement(data: RunData, record: EvalRecord, labels: EvalLabels) -> Eva
     return EvalAgreement(name, outputs, outdated, sample, waiting, scorers)
 
 
-def labels_needed(sample: Sample, waiting: int) -> int:
+def labels_needed(sample: RandomSample, waiting: int) -> int:
     """Return how many labels the sample must have to give a corrected pass rate.
 
     A sample that is only the short start of a longer review has missed, by luck, the kind of

@@ -17,17 +17,17 @@ SURE = 0.995
 """A row's search ends once one place holds this much of the probability."""
 FALSE_ROW_ALPHA = 0.02
 """This bounds the chance that any row that did not break is confirmed."""
-GIVE_UP_WEALTH = 0.02
+FLAKY_WEALTH = 0.02
 """Someone who bisects knows that something broke, so a row gets more patience than in the gate."""
 TRIALS_AT_GOOD = 6
 """A row fails at the good commit itself once it has failed there so many times running."""
-MOST_TRIALS = 150
-MOST_LOST = 3
+MOST_SEARCH_TRIALS = 150
+MOST_LOST_AT_COMMIT = 3
 """A row skips a commit at which so many of its trials gave no score."""
 
 
 class Suspect(NamedTuple):
-    """A row that fell between the two ends, with the scorer that shows it best."""
+    """A suspect is a row that fell between the two ends, with the scorer that shows it best."""
 
     eval: str
     position: int
@@ -80,7 +80,7 @@ def triage(
             fails_at_good = all(score <= fall.midpoint for score, _ in fall.pairs)
             if fall.p_value <= FALSE_ROW_ALPHA / len(falls):
                 found.broken[row] = fall
-            elif lost[row] >= MOST_LOST:
+            elif lost[row] >= MOST_LOST_AT_COMMIT:
                 found.unexamined.append(row)
             elif fails_at_good and len(fall.pairs) >= TRIALS_AT_GOOD:
                 found.failing_at_good.append(row)
@@ -95,7 +95,7 @@ def triage(
 
 def _is_flaky(fall: PairedFall, fails_at_good: bool) -> bool:
     fails_at_both = fails_at_good and all(new <= fall.midpoint for _, new in fall.pairs)
-    return len(fall.pairs) >= MOST_PAIRS or (fall.wealth < GIVE_UP_WEALTH and not fails_at_both)
+    return len(fall.pairs) >= MOST_PAIRS or (fall.wealth < FLAKY_WEALTH and not fails_at_both)
 
 
 def search(
@@ -119,7 +119,7 @@ def search(
 
 
 class _Belief:
-    """The chance of each commit being one row's first bad one, by Bayes' rule.
+    """A belief gives each commit its chance of being one row's first bad one, by Bayes' rule.
 
     The row scores high at one unknown rate before that commit, and at another from then on.
     """
@@ -127,7 +127,7 @@ class _Belief:
     def __init__(self, commits: int, fall: PairedFall) -> None:
         self._midpoint = fall.midpoint
         self._trials = [Counter[bool]() for _ in range(commits)]
-        """This counts each commit's trials by whether they scored high."""
+        """Each commit's trials are counted by whether they scored high."""
         for old, new in fall.pairs:
             self._trials[0][old > self._midpoint] += 1
             self._trials[-1][new > self._midpoint] += 1
@@ -138,7 +138,7 @@ class _Belief:
 
     @property
     def is_settled(self) -> bool:
-        return self.finding.chance >= SURE or self._calls >= MOST_TRIALS
+        return self.finding.chance >= SURE or self._calls >= MOST_SEARCH_TRIALS
 
     def would_learn_at(self, place: int) -> bool:
         return self.doubts.get(place, 0) >= max(self.doubts.values()) / 2
@@ -150,7 +150,7 @@ class _Belief:
             self._update()
         else:
             self._lost[place] += 1
-            if self._lost[place] >= MOST_LOST:
+            if self._lost[place] >= MOST_LOST_AT_COMMIT:
                 self.skip(place)
 
     def skip(self, place: int) -> None:
@@ -177,7 +177,7 @@ class _Belief:
             place: min(so_far / total, 1 - so_far / total)
             for place, so_far in zip(self._usable[1:-1], accumulate(weights), strict=False)
         }
-        """This has the chance, for each commit, that the likelier guess of good or bad is wrong."""
+        """A commit's doubt is the chance that the likelier guess, good or bad, is wrong."""
 
 
 def _log_chance(highs: int, lows: int) -> float:

@@ -18,12 +18,12 @@ MessagePair = tuple[Message | None, Message | None]
 
 
 class CallPair(NamedTuple):
-    """One call in both trials. A side is None where that trial did not make the call."""
+    """A pair is one call in both trials. A side is None where that trial did not make it."""
 
     before: Usage | None
     after: Usage | None
     messages: list[MessagePair]
-    """The request's messages, without the history that earlier calls have already shown."""
+    """These messages of the request leave out the history that earlier calls have shown."""
 
     @property
     def replies(self) -> MessagePair:
@@ -32,17 +32,17 @@ class CallPair(NamedTuple):
 
 class Difference(NamedTuple):
     call: int
-    """The place of the call among the pairs, from 1."""
+    """Calls are numbered from 1, by their place among the pairs."""
     part: Part
     before: str | None
     after: str | None
     """Of a text, these are the first lines that differ. A side without the part has None."""
     name: str | None = None
-    """The name of the setting, or of the tool whose result the message is."""
+    """The name is that of the setting, or of the tool whose result the message is."""
     role: str | None = None
     line: int | None = None
     message: int | None = None
-    """The index in `CallPair.messages`."""
+    """The message is at this index in `CallPair.messages`."""
 
 
 class CallChanges(NamedTuple):
@@ -56,7 +56,7 @@ class CallChanges(NamedTuple):
 
 
 class _Key(NamedTuple):
-    """A message in a form that can be hashed."""
+    """A key is a message in a form that can be hashed."""
 
     role: str
     text: str

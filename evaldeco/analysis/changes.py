@@ -1,4 +1,4 @@
-"""How one eval's rows and scorers moved between two runs, before any gate judges it."""
+"""Find how one eval's rows and scorers moved between two runs, before any gate judges them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,8 @@ from xxhash import xxh3_64_hexdigest
 
 from evaldeco.analysis.grading import ROUNDING, decode_scores, lost_by, mean, scores_by
 from evaldeco.analysis.pairing import Pairing, pair_rows
-from evaldeco.analysis.significance import Pair, PairedTest, Verdict, paired_test, unpaired_test
+from evaldeco.analysis.permutation import Pair
+from evaldeco.analysis.significance import PairedTest, Verdict, paired_test, unpaired_test
 from evaldeco.analysis.variants import family_name
 from evaldeco.records.fingerprints import fingerprints_differ, only_built_ins_differ
 from evaldeco.records.metrics import MetricTest
@@ -20,25 +21,28 @@ from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunScores
 
 Standing = Literal["confirmed", "flaky", "in_doubt", "unexplained"]
-"""What rechecks made of a row's move. It is in doubt where the baseline has too few trials to
-tell, and unexplained where more rechecks would."""
+"""A standing says what the rechecks made of a row's move.
+
+A move is in doubt where the baseline has too few trials to tell, and unexplained where more
+rechecks would tell.
+"""
 
 
 class RowChange(Struct, frozen=True, gc=False):
     fall: float
-    """The sum of the scorers' falls: 0 unless the row broke, and then below 0."""
+    """The scorers' falls are summed here, so this is below 0 if the row broke, and else 0."""
     rise: float
     before: RowScores
     after: RowScores
     moves: Mapping[str, Pair]
-    """The trial scores in both runs, for each scorer that moved."""
+    """Each scorer that moved has its trial scores in both runs."""
     scorer: str
-    """The scorer that shows the move best."""
+    """This scorer shows the move best."""
     standing: Standing | None = None
-    """None unless the run was rechecked against this baseline."""
+    """The standing is None unless the run was rechecked against this baseline."""
     rechecks: Sequence[TrialScores] = ()
     base_rechecks: Sequence[TrialScores] = ()
-    """These are the baseline's own fresh trials, where it is a git revision."""
+    """A baseline that is a git revision has fresh trials of its own."""
 
     @property
     def evidence(self) -> Pair:
@@ -58,25 +62,25 @@ class ScorerChange:
     broke: int = 0
     fixed: int = 0
     lost: int = 0
-    """Paired rows on which the scorer itself failed, in either run."""
+    """The scorer itself failed on so many paired rows, in either run."""
     newly_skipped: int = 0
-    """Paired rows that it scored before, and now skips with `assume`."""
+    """It scored so many paired rows before, and now skips them with `assume`."""
     code_changed: bool = False
     built_in_revised: bool = False
     """A release changed some of its scores. It can still pass, but a fall may be the release's."""
     mean_verdict: Verdict = "unchanged"
-    """What the test of the mean says alone."""
+    """The test of the mean gives this verdict when it is taken alone."""
     verdict: Verdict = "unchanged"
     regressed: bool = False
-    """Whether it fails the comparison's gate."""
+    """It fails the comparison's gate."""
     detectable_drop: float | None = None
     could_fail: bool = True
-    """Whether it has rows enough for the test of the mean to fail it."""
+    """It has enough rows for the test of the mean to fail it."""
     confirmed_broke: int | None = None
     confirmed_fixed: int | None = None
     """Both are None unless the run was rechecked against this baseline."""
     unexplained: int = 0
-    """Rows that fell, and on which the rechecks ended too soon to tell."""
+    """So many rows fell, and their rechecks ended too soon to tell why."""
     is_between_variants: bool = False
     """The sides are alternatives, so that a lower score is worse, and no regression."""
 
@@ -94,7 +98,7 @@ class MetricChange(ScorerChange):
     """A metric is judged as a scorer's mean is, and `broke` counts the rows that turned wrong."""
 
     evidence: MetricTest | None = None
-    """This is None where the runs cannot be compared without the metric's code."""
+    """There is no evidence where the runs cannot be compared without the metric's code."""
     standing: Standing | None = None
 
     @property
@@ -117,14 +121,14 @@ class EvalChange:
     pairing: Pairing
     scorers: dict[str, ScorerChange]
     rows: list[RowChange]
-    """Those whose scores moved: the worst fall first, and the greatest rise last."""
+    """These rows' scores moved. The worst fall comes first, and the greatest rise last."""
     changed: list[str]
     crashed: int
-    """Paired rows that had an error and no score above 0 in the earlier run."""
+    """So many paired rows had an error and no score above 0 in the earlier run."""
     varying_rows: int
-    """Paired rows whose trials, taken from both runs, do not all agree."""
+    """So many paired rows have trials that, taken from both runs, do not all agree."""
     spread: float
-    """The most that two trials of one row disagree within a run."""
+    """Two trials of one row disagree by at most this much within a run."""
     metrics: dict[str, MetricChange] = field(default_factory=dict)
 
     @property
@@ -236,7 +240,7 @@ def spread_of(trials: Sequence[TrialScores]) -> float:
 
 
 class _Moves:
-    """One pass over the paired rows. Rows with the same scores are worked out once."""
+    """Find the moves in one pass over the paired rows, taking rows with equal scores together."""
 
     def __init__(self, pairing: Pairing, names: Sequence[str]) -> None:
         self.names = names

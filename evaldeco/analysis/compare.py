@@ -53,9 +53,9 @@ class Comparison:
     removed: list[str]
     allow_missing: bool = False
     rechecks: Mapping[str, Rechecks] | None = None
-    """By eval. None unless the gate is `auto` and the run was rechecked against this baseline."""
+    """The rechecks go by eval. They are None unless the `auto` gate rechecked this very pair."""
     ranking: Ranking | None = None
-    """This is set where two variants, or two evals of one run, are compared."""
+    """There is a ranking where two variants, or two evals of one run, are compared."""
 
     @property
     def better(self) -> str | None:

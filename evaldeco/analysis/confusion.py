@@ -13,9 +13,9 @@ MOST_CLASSES = 100
 
 class Confusion(NamedTuple):
     classes: list[str]
-    """These are the classes that some row expects, in order of their names."""
+    """Some row expects each of these classes, which are sorted by name."""
     positions: dict[tuple[str, str | None], list[int]]
-    """This has a row's position once for each trial, by expected and predicted class.
+    """A row's position is listed once for each trial, by expected and predicted class.
 
     A crash, and an answer that is none of the classes, predict None.
     """

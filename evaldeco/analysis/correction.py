@@ -1,4 +1,4 @@
-"""The pass rate that reviewers would give a whole run, from a judge and a labelled sample.
+"""Estimate the pass rate that reviewers would give a run, from a judge and a labelled sample.
 
 This is prediction-powered inference with a tuned weight (Angelopoulos, Duchi and Zrnic, 2023):
 the sample's pass rate, plus the weight times the amount by which the judge passes more of the run

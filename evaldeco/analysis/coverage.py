@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 
 UNMEASURED_SHARE = 0.1
 _IF_MEANT = "If that is meant, add --allow-missing or take a new baseline"
+_MORE_RECHECKS = "Allow more with --max-rechecks, and mend any errors among them"
 
 
 class Gap(NamedTuple):
-    """A reason why there is no verdict."""
+    """A gap is a reason why there is no verdict."""
 
     cause: str
     advice: str = ""
@@ -104,7 +105,7 @@ def _scorer_gaps(
         yield Gap(cause, _rescore_advice(comparison))
     if scorer.unexplained:
         cause = f"the rechecks ended with {scorer.unexplained:,} of the falls in {subject} open"
-        yield Gap(cause, "Allow more with --max-rechecks, and mend any errors among them")
+        yield Gap(cause, _MORE_RECHECKS)
 
 
 def _metric_gaps(
@@ -126,7 +127,7 @@ def _metric_gaps(
         yield Gap(f"{subject} has no value on the rows that both runs have", "Take a new baseline")
     elif metric.standing == "unexplained" and not metric.regressed:
         cause = f"the rechecks ended with the fall in {subject} open"
-        yield Gap(cause, "Allow more with --max-rechecks, and mend any errors among them")
+        yield Gap(cause, _MORE_RECHECKS)
 
 
 def _missing_rows(change: EvalChange, before: Run, after: Run) -> int:

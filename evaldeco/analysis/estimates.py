@@ -17,7 +17,7 @@ ROWS_TIMED = 200
 
 class Estimate(NamedTuple):
     run_id: str
-    """The run that it comes from."""
+    """The estimate comes from this run."""
     cost: float | None
     seconds: float | None
 

@@ -1,4 +1,4 @@
-"""From trials to a row's grade, and from evals to a run's score."""
+"""Grade a row from its trials, and score a run from its evals."""
 
 from collections.abc import Iterable, Sequence
 from math import fsum
@@ -19,6 +19,11 @@ decode_scores = msgspec.json.Decoder(list[TrialScores]).decode
 def mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return fsum(known) / len(known) if known else None
+
+
+def mean_score(scores: Sequence[float]) -> float:
+    """Return the mean of one or more scores. Unlike `mean`, it allows for no missing value."""
+    return fsum(scores) / len(scores)
 
 
 def scores_by(scorer: str, trials: Sequence[TrialScores]) -> list[float]:

@@ -1,4 +1,4 @@
-"""How well one run pins down a scorer: the interval around its mean, pass@k and pass^k."""
+"""Say how well one run pins down a scorer, by the interval around its mean, pass@k and pass^k."""
 
 from math import comb, sqrt
 
@@ -8,7 +8,7 @@ _Z_95 = 1.959963984540054
 def interval(
     mean: float | None, stderr: float | None, rows: int, binary: bool
 ) -> tuple[float, float] | None:
-    """The 95% interval for a mean of row scores, or None where the rows cannot give one.
+    """Return the 95% interval for a mean of row scores, or None where the rows give none.
 
     This is Wilson's interval, extended to any score in 0..1. Unlike mean ± 1.96 stderr, it allows
     for rare rows that the suite happens to lack, so ten perfect rows do not give [1, 1].
@@ -25,7 +25,7 @@ def interval(
 
 
 def _reach(room: float, variance: float, rows: int) -> float:
-    """How far the true mean may lie towards an end of the scale that is `room` away.
+    """Return how far the true mean may lie towards an end of the scale that is `room` away.
 
     Moving a share s of the rows to that end shifts the mean by s * room and makes the variance
     (1 - s) * (variance + s * room²). Solve for the s that is 1.96 standard errors away.
@@ -40,10 +40,10 @@ def _reach(room: float, variance: float, rows: int) -> float:
 
 
 def pass_at_k(n: int, c: int, k: int) -> float:
-    """The chance that any of k trials passes, unbiased for a row with c passes in n >= k trials."""
+    """Estimate without bias the chance that any of k trials passes, from c passes in n >= k."""
     return 1 - pass_all_k(n, n - c, k)
 
 
 def pass_all_k(n: int, c: int, k: int) -> float:
-    """The chance that all of k trials pass, unbiased for a row with c passes in n >= k trials."""
+    """Estimate without bias the chance that all of k trials pass, from c passes in n >= k."""
     return comb(c, k) / comb(n, k)

@@ -1,7 +1,7 @@
 """Take a metric over a run's rows, and say how well those rows pin it down."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import compress
 from math import fsum, hypot, sqrt
@@ -22,7 +22,7 @@ HALVES = 256
 _BITS = bytes.maketrans(b"01", b"\0\1")
 
 Prediction = tuple[Any, Any]
-"""This is a trial as a metric sees it: a key for its row, and a key for its output."""
+"""A metric sees a trial as a key for its row and a key for its output."""
 Counts = Mapping[Prediction, int]
 
 
@@ -31,7 +31,7 @@ class MetricError(Exception):
 
 
 class Measure(Protocol):
-    """This is a metric as a function of counts, which is quick to take on many resamples."""
+    """A measure is a metric as a function of counts, which is quick to take on many resamples."""
 
     def row_key(self, row: RowResult) -> Hashable:
         """Return a key that rows share if the metric cannot tell them apart."""
@@ -80,7 +80,11 @@ def outputs_of(measure: Measure, row: RowResult) -> list[Hashable]:
 
 
 def counts_of(measure: Measure, rows: Iterable[RowResult]) -> Counter[Prediction]:
-    return Counter((measure.row_key(row), key) for row in rows for key in outputs_of(measure, row))
+    return Counter(_predictions(measure, rows))
+
+
+def _predictions(measure: Measure, rows: Iterable[RowResult]) -> Iterator[Prediction]:
+    return ((measure.row_key(row), key) for row in rows for key in outputs_of(measure, row))
 
 
 def value_or_none(measure: Measure, counts: Counts) -> float | None:
@@ -122,7 +126,7 @@ def _refuse_structured_outputs(counts: Counts, rows: Sequence[RowResult]) -> Non
 
 def _halves(measure: Measure, rows: Sequence[RowResult]) -> tuple[float | None, ...]:
     """Take the metric on halves that depend on the rows' ids alone, so that runs share them."""
-    trials = [(measure.row_key(row), key) for row in rows for key in outputs_of(measure, row)]
+    trials = list(_predictions(measure, rows))
     flips = b"".join(_coin_flips(row.id) * len(row.trials) for row in rows)
     values = []
     for half in range(HALVES):

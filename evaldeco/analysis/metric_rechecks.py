@@ -29,7 +29,7 @@ WORTH_A_SECOND_LOOK = 0.3
 
 
 class MetricEvidence:
-    """This weighs one metric of one eval against the baseline."""
+    """Weigh one metric of one eval against the baseline."""
 
     def __init__(self, measure: Measure, pairs: Sequence[RowPair]) -> None:
         self._measure, self._pairs = measure, pairs

@@ -36,7 +36,7 @@ RowPair = tuple[RowResult, RowResult]
 
 
 class _Row(NamedTuple):
-    """This is a row's key, with the keys of its outputs in each run."""
+    """A row is reduced to its key, and the keys of its outputs in each run."""
 
     key: Hashable
     old: tuple[Hashable, ...]
@@ -44,7 +44,7 @@ class _Row(NamedTuple):
 
 
 _Split = tuple[list[Prediction], list[Prediction]]
-"""These are the predictions of one row that go to the earlier run, and to the later."""
+"""A split gives some of one row's predictions to the earlier run, and the rest to the later."""
 
 
 def permutation_test(measure: Measure, pairs: Sequence[RowPair]) -> MetricTest:

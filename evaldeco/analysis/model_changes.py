@@ -1,4 +1,4 @@
-"""What changed, from one run to another, in the models that a task called and their settings."""
+"""Find what changed between two runs in the models that a task called, and in their settings."""
 
 from typing import Any, NamedTuple
 
@@ -7,7 +7,7 @@ from evaldeco.records.models import Models, merged_settings
 
 class ModelChange(NamedTuple):
     name: str
-    """This is "model", or the name of a setting."""
+    """The name is "model", or that of a setting."""
     before: list[Any]
     after: list[Any]
 

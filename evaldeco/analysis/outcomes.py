@@ -1,4 +1,4 @@
-"""How one row did, and how it moved from one run to another."""
+"""Say how one row did, and how it moved from one run to another."""
 
 from functools import lru_cache
 from typing import Literal, NamedTuple, get_args
@@ -14,11 +14,11 @@ ChangeKind = Literal["broke", "in_doubt", "flaky", "fixed"]
 class Move(NamedTuple):
     kind: ChangeKind | Literal["same", "new", "edited"]
     delta: float | None = None
-    """The mean over the scorers that scored the row both times."""
+    """The delta is the mean move of the scorers that scored the row both times."""
     scorers: frozenset[str] = frozenset()
-    """The scorers that fell, if the row broke, or that rose, if it was fixed."""
+    """These scorers fell if the row broke, or rose if it was fixed."""
     change: RowChange | None = None
-    """The comparison's own account of the move, with what any rechecks found."""
+    """The comparison gives this account of the move, with what any rechecks found."""
 
 
 def outcome_of(grade: Grade) -> Outcome:
@@ -27,7 +27,9 @@ def outcome_of(grade: Grade) -> Outcome:
         return grade.status
     if grade.score is None:
         return "unscored"
-    return "passed" if not grade.short else "short" if grade.score else "wrong"
+    if not grade.short:
+        return "passed"
+    return "short" if grade.score else "wrong"
 
 
 def kind_of(row: RowChange) -> ChangeKind:

@@ -1,12 +1,13 @@
-"""What fresh pairs of trials, one from each side, say about one row's fall on one scorer.
+"""Weigh one row's fall on one scorer by fresh pairs of trials, one from each side.
 
 A rise is a fall of 1 - score. docs/git.md gives the argument.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import fsum
+
+from evaldeco.analysis.grading import mean_score
 
 MOST_PAIRS = 32
 GIVE_UP_WEALTH = 0.2
@@ -69,10 +70,6 @@ class PairedFall:
     def _means(self, pairs: int) -> tuple[float, float]:
         seen = self.pairs[:pairs]
         return (
-            _mean([*self.before, *(old for old, _ in seen)]),
-            _mean([*self.after, *(new for _, new in seen)]),
+            mean_score([*self.before, *(old for old, _ in seen)]),
+            mean_score([*self.after, *(new for _, new in seen)]),
         )
-
-
-def _mean(scores: Sequence[float]) -> float:
-    return fsum(scores) / len(scores)

@@ -1,4 +1,4 @@
-"""Which row of one run is which row of another."""
+"""Find which row of one run is which row of another."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ class Pairing:
     removed: int
     edited: int
     later: Sequence[RowScores] = field(repr=False)
-    """These are all the rows of the later run, paired or not."""
+    """All the rows of the later run are kept here, paired or not."""
 
 
 def pair_rows(before: Sequence[RowScores], after: Sequence[RowScores]) -> Pairing:

@@ -1,5 +1,8 @@
-"""The p-value of the within-row permutation test: if nothing changed, a row's trials could have
-fallen to either run. Rows are counted out where that is cheap or needed; the rest are normal."""
+"""Work out the p-value of the permutation test that shuffles trials within each row.
+
+If nothing changed, each of a row's trials could have fallen to either run. The shuffles are counted
+exactly where that is cheap or needed, and a normal curve stands in for the other rows.
+"""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,7 +13,7 @@ from typing import NamedTuple
 from evaldeco.analysis.grading import ROUNDING
 
 Pair = tuple[tuple[float, ...], tuple[float, ...]]
-"""One row's trial scores, before and after."""
+"""A pair holds one row's trial scores, before and after."""
 
 _FINEST_STEP = 1e-12
 _SMALLEST_P = 1e-300
@@ -22,7 +25,10 @@ _SAMPLING_WORK = 1_000_000  # trials drawn
 
 
 class _Row(NamedTuple):
-    """`repeats` equal rows whose trials disagree. Moments are of the difference, when shuffled."""
+    """A row stands for `repeats` equal rows whose trials disagree.
+
+    Its moments are those of the difference between the runs, when its trials are shuffled.
+    """
 
     jump: float  # the most that swapping two trials moves the difference
     variance: float
@@ -33,14 +39,14 @@ class _Row(NamedTuple):
     after: tuple[float, ...]
 
     def pulls(self) -> list[float]:
-        """What each trial adds to the difference by being in the second run; those there first."""
+        """Return what each trial would add to the difference in the later run, its own first."""
         scores = self.after + self.before
         lowest, weight = min(scores), 1 / len(self.before) + 1 / len(self.after)
         return [(score - lowest) * weight for score in scores]
 
 
 def chance_of_drop(pairs: Mapping[Pair, int], *, reverse: bool = False) -> float:
-    """The chance that shuffling each row's trials gives a total difference as low as the one seen.
+    """Return the chance that shuffling each row's trials gives a total difference this low.
 
     `reverse` swaps the runs, to test a rise. The result does not depend on the order of the rows.
     """
@@ -59,7 +65,7 @@ def chance_of_drop(pairs: Mapping[Pair, int], *, reverse: bool = False) -> float
 
 
 def difference_variance(scores: Sequence[float], n: int, m: int) -> float:
-    """The variance of a difference of means when `scores` are dealt into groups of n and m."""
+    """Return the variance of a difference of means when `scores` are dealt into n and m."""
     return _central_sum(scores, 2) / (n + m - 1) * (1 / n + 1 / m)
 
 
@@ -73,7 +79,7 @@ def _central_sum(scores: Sequence[float], power: int) -> float:
 
 
 def _varying_rows(pairs: Mapping[Pair, int], reverse: bool) -> list[_Row]:
-    """The rows that a shuffle can change, smallest jump first, whatever order they came in."""
+    """Return the rows that a shuffle can change, in a fixed order with the smallest jump first."""
     rows = []
     for (before, after), repeats in pairs.items():
         if reverse:
@@ -100,7 +106,7 @@ def _is_coin_flip(row: _Row, jump: float) -> bool:
 
 
 def _binomial_cdf(heads: int, flips: int) -> float:
-    """McNemar's exact test."""
+    """Return the chance of at most so many heads, which is McNemar's exact test."""
     if flips <= 1000:
         return sum(comb(flips, k) for k in range(heads + 1)) / (1 << flips)
     scale = lgamma(flips + 1) - flips * log(2)
@@ -108,7 +114,7 @@ def _binomial_cdf(heads: int, flips: int) -> float:
 
 
 def _split(rows: list[_Row]) -> tuple[list[_Row], list[_Row]]:
-    """The rows too few or too large for a normal curve, and the longest run of rows that fit it."""
+    """Return the rows that are too few or too large for a normal curve, and those that fit it."""
     variance = roughness = 0.0
     end = 0
     for index, row in enumerate(rows, 1):
@@ -123,7 +129,7 @@ def _split(rows: list[_Row]) -> tuple[list[_Row], list[_Row]]:
 
 
 def _lattice(rows: Iterable[_Row]) -> float:
-    """The largest step that divides every pull, by Euclid's algorithm."""
+    """Return the largest step that divides every pull, by Euclid's algorithm."""
     step = 0.0
     for row in rows:
         for pull in sorted(set(row.pulls())):
@@ -135,7 +141,7 @@ def _lattice(rows: Iterable[_Row]) -> float:
 
 
 def _affordable(rows: Iterable[_Row], step: float) -> bool:
-    """Whether convolving the rows' differences, rounded to `step`, is within the budget."""
+    """Say whether convolving the rows' differences, rounded to `step`, is within the budget."""
     work = width = 0.0
     totals = 1.0
     for row in rows:
@@ -153,7 +159,7 @@ def _affordable(rows: Iterable[_Row], step: float) -> bool:
 
 
 def _grid(rows: list[_Row]) -> float:
-    """The finest affordable step, but never one whose rounding passes 5% of the noise."""
+    """Return the finest affordable step, but never one whose rounding passes 5% of the noise."""
     step = _lattice(rows)
     if _affordable(rows, step):
         return step
@@ -207,7 +213,7 @@ def _convolve(first: Mapping[int, float], second: Mapping[int, float]) -> dict[i
 
 
 def _every_sum(ticks: list[int], size: int) -> Mapping[int, int] | None:
-    """In how many ways `size` of the ticks reach each sum, or None if that is too much work."""
+    """Count the ways in which `size` ticks reach each sum, or return None if that is too slow."""
     ways = {(0, 0): 1}
     left = len(ticks)
     for tick, copies in sorted(Counter(ticks).items()):
@@ -223,13 +229,13 @@ def _every_sum(ticks: list[int], size: int) -> Mapping[int, int] | None:
 
 
 def _sampled_sums(ticks: list[int], size: int, draws: int, random: Random) -> Mapping[int, int]:
-    """Sums of random deals. The deal that was seen is one of them, which keeps the test valid."""
+    """Count the sums of random deals. The real deal is one of them, which keeps the test valid."""
     deck = sorted(ticks)
     return Counter([sum(ticks[:size]), *(sum(random.sample(deck, size)) for _ in range(draws))])
 
 
 def _stair(rows: list[_Row], variance: float) -> float:
-    """The gap between the totals that the rows can reach, for the continuity correction.
+    """Return the gap between the totals that the rows can reach, for the continuity correction.
 
     Scores that are nearly all near 0 or 1 bunch a whole jump apart, though no step divides them.
     """
@@ -248,7 +254,7 @@ def _stair(rows: list[_Row], variance: float) -> float:
 
 
 def _skewed_cdf(z: float, skew: float) -> float:
-    """The normal curve bent to a skew: Wilson-Hilferty in the long tail, Cornish-Fisher else."""
+    """Bend the normal curve to a skew, by Wilson-Hilferty in the long tail, else Cornish-Fisher."""
     if skew * z > ROUNDING:
         return normal_cdf((cbrt(1 + skew * z / 2) - 1) * 6 / skew + skew / 6)
     return normal_cdf(z - skew * (z * z - 1) / 6)

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from evaldeco.analysis.permutation import Pair
 from evaldeco.analysis.significance import (
-    Pair,
     PairedTest,
     Verdict,
     collapse_would_show,
@@ -15,14 +15,14 @@ from evaldeco.analysis.significance import (
 )
 
 POOLED_SHARE = 0.2
-"""The share of the false alarms that goes to the pools, where there are several evals."""
+"""This share of the false alarms goes to the pools, where there are several evals."""
 
 
 class MeanVerdict(NamedTuple):
     verdict: Verdict
     detectable_drop: float | None
     could_fail: bool
-    """Whether a fall of every row to 0 would be significant, alone or in its pool."""
+    """A fall of every row to 0 would be significant, alone or in its pool."""
 
 
 def judge_means(

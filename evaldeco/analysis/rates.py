@@ -1,4 +1,4 @@
-"""Shares of labelled outputs, each with its interval."""
+"""Work out shares of labelled outputs, each with its 95% interval."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,13 +6,12 @@ from typing import NamedTuple
 from evaldeco.analysis.intervals import interval
 
 PairCounts = Mapping[tuple[str, str], int]
-"""This counts the outputs of each (label, verdict)."""
+"""Outputs are counted by their label and the scorer's verdict."""
 
 
 class Rate(NamedTuple):
     value: float
     interval: tuple[float, float]
-    """This is the 95% interval."""
 
 
 def rate(hits: float, total: int) -> Rate | None:

@@ -43,7 +43,7 @@ _GRAVITY: dict[Standing, int] = {"confirmed": 0, "unexplained": 1, "in_doubt": 2
 
 
 class Wanted(NamedTuple):
-    """A row that needs so many more trials."""
+    """The row at this position needs so many more trials."""
 
     eval: str
     position: int
@@ -51,7 +51,7 @@ class Wanted(NamedTuple):
 
 
 class Weigher:
-    """This weighs the rechecks of a comparison. Each time, it reads only the rows with new trials.
+    """A weigher weighs a comparison's rechecks. Each time, it reads only rows with new trials.
 
     The scorers must already have the verdict of the test of their mean.
     """
@@ -158,7 +158,7 @@ def _p_limits(moves: Sequence[RowMove], varying_rows: int) -> tuple[float, float
 
 
 class _Weights:
-    """How far each scorer's rows moved in all, by their direction and standing."""
+    """Weights say how far each scorer's rows moved in all, by their direction and standing."""
 
     def __init__(self, suspects: Sequence[RowMove]) -> None:
         self._moves: dict[tuple[tuple[str, str], bool, Standing], list[RowMove]] = {}

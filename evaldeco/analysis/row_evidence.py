@@ -1,11 +1,11 @@
-"""What one row's trials say about its fall on one scorer. A rise is a fall of 1 - score."""
+"""Weigh one row's fall on one scorer by its trials. A rise is a fall of 1 - score."""
 
 from collections import Counter
 from functools import lru_cache
 from math import comb, fsum, sqrt
 from typing import NamedTuple
 
-from evaldeco.analysis.grading import ROUNDING
+from evaldeco.analysis.grading import ROUNDING, mean_score
 from evaldeco.analysis.permutation import chance_of_drop
 
 CHECKPOINTS = (2, 3, 4, 6, 8, 11, 15, 20, 27, 36, 48, 64)
@@ -26,14 +26,14 @@ _LEVELS = 4
 class Fall(NamedTuple):
     before: tuple[float, ...]
     after: tuple[float, ...]
-    """The run's own trials, and then the rechecks."""
+    """The run's own trials come first, and then the rechecks."""
     own_trials: int
     typical_deviation: float = 0
-    """How much the baseline's trials vary in a typical row, among those in which they do."""
+    """The baseline's trials vary this much in a typical row, among those in which they vary."""
 
     @property
     def depth(self) -> float:
-        return _mean(self.before) - _mean(self.after)
+        return mean_score(self.before) - mean_score(self.after)
 
     @property
     def gap(self) -> float:
@@ -52,7 +52,7 @@ class Fall(NamedTuple):
 
         This only saves calls. No rule for giving up on a row can raise a false alarm.
         """
-        is_usual = _mean(self.after) > self._unusually_low
+        is_usual = mean_score(self.after) > self._unusually_low
         return is_usual or self.usual_trials > 2 + len(self.after) / 4
 
     @property
@@ -87,7 +87,7 @@ class Fall(NamedTuple):
         A few trials can understate a row's own deviation, so that of other rows counts too, up
         to a bound that keeps a tight row in a noisy suite from being overlooked.
         """
-        mean, own = _mean(self.before), deviation(self.before)
+        mean, own = mean_score(self.before), deviation(self.before)
         if own <= ROUNDING:
             return mean - ROUNDING
         by_others = max(mean - 3 * self.typical_deviation, mean - 8 * own, 0)
@@ -96,12 +96,8 @@ class Fall(NamedTuple):
 
 @lru_cache(maxsize=4096)
 def deviation(scores: tuple[float, ...]) -> float:
-    mean = _mean(scores)
+    mean = mean_score(scores)
     return sqrt(fsum([(score - mean) ** 2 for score in scores]) / len(scores))
-
-
-def _mean(scores: tuple[float, ...]) -> float:
-    return fsum(scores) / len(scores)
 
 
 @lru_cache(maxsize=4096)

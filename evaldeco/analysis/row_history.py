@@ -1,4 +1,4 @@
-"""Where, in a row's scores over many runs, it broke and was fixed."""
+"""Find where, in a row's scores over many runs, it broke and was fixed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,14 +12,14 @@ LEAST_MOVE = 0.1
 
 
 class Reading(NamedTuple):
-    """One row's scores in one run."""
+    """One row had these mean scores in one run."""
 
     run_id: str
     digest: str
     scorers: Sequence[ScorerInfo]
     means: dict[str, float]
     reused_from: str | None
-    """The run that made the output, where this one only rescored or resumed it."""
+    """That run made the output, where this one only rescored or resumed it."""
 
 
 def moves_along(readings: Iterable[Reading]) -> Iterator[Move]:

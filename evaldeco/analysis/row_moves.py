@@ -10,12 +10,12 @@ from evaldeco.analysis.row_evidence import MOST_TRIALS, Fall, deviation
 from evaldeco.records.rows import Trial, TrialScores
 
 Rechecks = Mapping[int, Sequence[Trial]]
-"""One eval's further trials, by the position of their row."""
+"""One eval's further trials are kept by the position of their row."""
 
 
 @dataclass(slots=True)
 class RowMove:
-    """One row's move on one scorer."""
+    """One row moved on one scorer, and this much is known of the move."""
 
     change: EvalChange
     row: RowChange
@@ -24,7 +24,7 @@ class RowMove:
     evidence: Fall
     lost: int
     pairs: PairedFall | None = None
-    """Where both sides are rechecked, this is the evidence that counts."""
+    """Where both sides are rechecked, the pairs count in place of `evidence`."""
     standing: Standing = "flaky"
     rests_on_steadiness: bool = False
     """It is larger than any noise that the app has shown, which is all that speaks for it."""
@@ -57,7 +57,7 @@ class RowMove:
 
 
 class EvalMoves:
-    """These are one eval's moves, as of the rechecks that it has been shown."""
+    """Keep one eval's moves up to date with the rechecks that have been shown to it."""
 
     def __init__(self, change: EvalChange, both_sides: bool) -> None:
         self.change, self.noise = change, change.spread
@@ -87,7 +87,10 @@ class EvalMoves:
 
 
 def counted_scores(row: RowChange, trials: Sequence[Trial]) -> list[TrialScores]:
-    """A crash confirms only a row that crashed in the run too, or an outage would confirm any."""
+    """Return the scores of the rechecks that count.
+
+    A crash counts only for a row that crashed in the run too, or an outage would confirm any row.
+    """
     return [trial.scores for trial in trials if row.after.has_error or not trial.error]
 
 

@@ -1,4 +1,4 @@
-"""Which outputs a reviewer is given at random, and which of their labels form a random sample.
+"""Draw outputs for a reviewer at random, and find which labels form a random sample.
 
 An eval's rows are drawn in an order that hashes of their ids fix, so it depends on no output,
 score or run, and is the same for every reviewer. Each start of that order is a random sample.
@@ -24,14 +24,14 @@ class Draw(NamedTuple):
 
     @property
     def needs_label(self) -> bool:
-        """A crash needs none, since it fails for the reviewer as it does for every scorer."""
+        """Say whether a reviewer must judge it. A crash fails for reviewers and scorers alike."""
         return not (self.label or self.trial.error)
 
 
-class Sample(NamedTuple):
+class RandomSample(NamedTuple):
     draws: list[Draw]
     next: Draw | None
-    """This is the first draw that needs a label."""
+    """The sample ends at this draw, the first that needs a label."""
     ends_at_change: bool = False
     """That draw's row was in an earlier sample with another output, so this one lacks changes."""
 
@@ -62,7 +62,9 @@ def draws(
         yield Draw(row, trial, label if label and label.random else None)
 
 
-def random_sample(data: RunData, eval_name: str, order: list[int], labels: EvalLabels) -> Sample:
+def random_sample(
+    data: RunData, eval_name: str, order: list[int], labels: EvalLabels
+) -> RandomSample:
     """Return the draws up to the first one that needs a label."""
     taken: list[Draw] = []
     for draw in draws(data, eval_name, order, labels):
@@ -71,9 +73,9 @@ def random_sample(data: RunData, eval_name: str, order: list[int], labels: EvalL
             while taken and not taken[-1].label:
                 taken.pop()
             earlier = labels.get(draw.row.id, {}).values()
-            return Sample(taken, draw, ends_at_change=any(label.random for label in earlier))
+            return RandomSample(taken, draw, ends_at_change=any(label.random for label in earlier))
         taken.append(draw)
-    return Sample(taken, None)
+    return RandomSample(taken, None)
 
 
 def _lot(*names: str) -> int:

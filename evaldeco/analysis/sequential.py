@@ -1,4 +1,4 @@
-"""A test for a regression that may be consulted after every row without raising false alarms."""
+"""Test for a regression after every row, without raising more false alarms than one test."""
 
 from evaldeco.analysis.significance import ALPHA
 from evaldeco.dsl.options import Gate
@@ -12,7 +12,7 @@ _STAKES = (0.05, 0.15, 0.3, 0.5, 0.7, 0.9)
 
 
 class RegressionMonitor:
-    """A betting e-process for the null hypothesis that the mean difference is not negative.
+    """The monitor is a betting e-process, whose null is that the mean difference is not negative.
 
     Under that null no bet is favourable, so by Ville's inequality the chance that the gamblers
     ever multiply their joint wealth by 1 / alpha is at most alpha. Only the mean matters, so the
@@ -25,7 +25,7 @@ class RegressionMonitor:
         self._certain = False
 
     def observe(self, difference: float) -> bool:
-        """Take one row's after minus before, in -1..1. True from when a regression is certain."""
+        """Take one row's after minus before, in -1..1, and say whether a regression is certain."""
         if not self._certain:
             self._wealth = [
                 wealth * (1 - stake * difference)

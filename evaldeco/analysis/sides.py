@@ -1,4 +1,4 @@
-"""A row whose score moved, read from both of the runs that were compared."""
+"""Read a row whose score moved from both of the runs that were compared."""
 
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ class Side(NamedTuple):
     row: RowResult
     scorers: tuple[ScorerInfo, ...]
     trial: Trial
-    """The one that shows the change best."""
+    """This trial shows the change best."""
 
 
 def both_sides(

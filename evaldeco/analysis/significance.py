@@ -1,4 +1,4 @@
-"""Whether a scorer's change between two runs is more than noise, and what noise could hide."""
+"""Test whether a scorer's change between two runs is more than noise, and what noise could hide."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,22 +14,9 @@ from evaldeco.analysis.permutation import (
 )
 from evaldeco.records.runs import ScorerStats
 
-__all__ = [
-    "ALPHA",
-    "Pair",
-    "PairedTest",
-    "Verdict",
-    "collapse_would_show",
-    "detectable_drop",
-    "is_fall",
-    "paired_test",
-    "unpaired_test",
-    "verdicts",
-]
-
 ALPHA = 0.05
 THRESHOLD = 0.001
-"""This is the smallest fall that the `threshold` gate counts."""
+"""The `threshold` gate counts no smaller fall than this."""
 _Z_80 = 0.8416212335729143
 
 Verdict = Literal["regressed", "improved", "within_noise", "unchanged"]
@@ -37,7 +24,7 @@ Verdict = Literal["regressed", "improved", "within_noise", "unchanged"]
 
 @dataclass(frozen=True)
 class PairedTest:
-    """One scorer's change over the rows that two runs share."""
+    """A test describes one scorer's change over the rows that two runs share."""
 
     delta: float | None
     stderr: float | None
@@ -154,7 +141,7 @@ def collapse_would_show(tests: Sequence[PairedTest], alpha: float) -> bool:
 
 
 def _with_sorted_trials(pairs: Mapping[Pair, int]) -> dict[Pair, int]:
-    """The order in which trials finished must not reach the seeded draws or the rounding."""
+    """Sort each side's trials, so that their order cannot reach the seeded draws or rounding."""
     merged: dict[Pair, int] = {}
     for pair, count in pairs.items():
         before, after = pair

@@ -1,4 +1,4 @@
-"""An eval's totals, kept as rows arrive, in memory that does not grow with them.
+"""Keep an eval's totals as rows arrive, in memory that does not grow with them.
 
 Sums are whole numbers, so the totals are the same in whatever order rows finish, and a row
 can be taken back when another of its trials ends.
@@ -26,7 +26,7 @@ MAX_ERROR_GROUPS = 20
 
 
 GradedRow = tuple[RowResult, str, Grade]
-"""A row, its trials' scores as JSON, and its grade."""
+"""A graded row comes with its trials' scores as JSON, and with its grade."""
 
 
 class Tally:
@@ -62,7 +62,7 @@ class Tally:
                     error = True
                     self._add_errors(row, trial, weight)
                 if trial.trace or trial.reused or trial.cache_hits or trial.attempts > 1:
-                    self._add_effort(trial, weight)
+                    self._add_resources_used(trial, weight)
                 if trial.cached_functions:
                     self._add_cached_functions(trial.cached_functions)
             scores = scores_json(row)
@@ -103,7 +103,7 @@ class Tally:
         for name, made_request in functions.items():
             self._made_request[name] = made_request or self._made_request.get(name, False)
 
-    def _add_effort(self, trial: Trial, weight: int) -> None:
+    def _add_resources_used(self, trial: Trial, weight: int) -> None:
         self._counts["cache_hits"] += weight * trial.cache_hits
         self._counts["retries"] += weight * (trial.attempts - 1)
         if trial.reused:

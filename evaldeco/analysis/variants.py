@@ -13,17 +13,18 @@ from evaldeco.records.runs import EvalRecord
 from evaldeco.records.source import RunScores
 
 if TYPE_CHECKING:  # Every run asks for its rankings, and few need the test.
-    from evaldeco.analysis.significance import Pair, PairedTest
+    from evaldeco.analysis.permutation import Pair
+    from evaldeco.analysis.significance import PairedTest
 
-Place = Literal["best", "within_noise", "worse"]
+Placing = Literal["best", "within_noise", "worse"]
 
 
 class Variant(NamedTuple):
     record: EvalRecord
     score: float | None
     interval: tuple[float, float] | None
-    place: Place | None
-    """None where no scored row pairs it with the others."""
+    place: Placing | None
+    """There is no place where no scored row pairs the variant with the others."""
 
 
 class Ranking(NamedTuple):
@@ -31,7 +32,7 @@ class Ranking(NamedTuple):
     variants: list[Variant]
     """The best comes first."""
     rows: int
-    """How many rows all the variants have. With none, each is scored on its own rows."""
+    """All the variants share so many rows. With none, each is scored on its own rows."""
 
     @property
     def best(self) -> Variant | None:
@@ -41,7 +42,7 @@ class Ranking(NamedTuple):
     def records(self) -> list[EvalRecord]:
         return [each.record for each in self.variants]
 
-    def placed(self, place: Place) -> list[Variant]:
+    def placed(self, place: Placing) -> list[Variant]:
         return [each for each in self.variants if each.place == place]
 
 

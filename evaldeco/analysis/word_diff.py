@@ -1,4 +1,4 @@
-"""Which words of two texts differ."""
+"""Find which words of two texts differ."""
 
 import re
 from itertools import groupby

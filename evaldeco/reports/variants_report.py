@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from evaldeco.analysis.limits import cost_of_a_trial, p95_ms
-from evaldeco.analysis.variants import Place, Ranking, Variant
+from evaldeco.analysis.variants import Placing, Ranking, Variant
 from evaldeco.reports.document import Block, Phrase, Table, line
 from evaldeco.reports.names import NARROWEST, eval_labels, shortened_apart, varying_params
 from evaldeco.reports.wording import cost_text, counted, duration_text, score_text
 
 WIDTH = 80
 _GAP = 2
-_MARKS: dict[Place | None, Phrase] = {
+_MARKS: dict[Placing | None, Phrase] = {
     "best": Phrase("best", "good"),
     "within_noise": Phrase("~best", "good"),
     "worse": Phrase("worse", "quiet"),

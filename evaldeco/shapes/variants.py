@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from evaldeco.analysis.limits import cost_of_a_trial, p95_ms
-from evaldeco.analysis.variants import Place, Ranking
+from evaldeco.analysis.variants import Placing, Ranking
 from evaldeco.records.json_object import JsonObject
 
 
@@ -14,7 +14,7 @@ class VariantShape(Struct, JsonObject):
     cost: float | None
     """The task cost so many dollars in an average trial."""
     p95_ms: float | None
-    place: Place | None
+    place: Placing | None
 
 
 class RankingShape(Struct, JsonObject):
