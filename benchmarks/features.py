@@ -23,7 +23,7 @@ from benchmarks.programs.workload import FILLER
 from benchmarks.table import Line
 from benchmarks.tools import Bench, Workload, evaldeco, latest_scores
 
-SMALL, LARGE = 100, 20_000
+SMALL, LARGE = 100, 10_000
 SCORERS = (
     "exact_match contains levenshtein token_f1 regex one_of numeric valid_json json_match "
     "json_schema recall_at_k mrr ndcg tool_calls similarity judge"

@@ -109,7 +109,7 @@ def read_image(image):
 
 
 def classify(number):
-    return CLASSES[number % len(CLASSES)]
+    return CLASSES[number // 10 % len(CLASSES)]
 
 
 def classify_flakily(number):
@@ -117,7 +117,7 @@ def classify_flakily(number):
     is_unlucky = number % 10 == 0 if IS_BASELINE else number % 10 == 1 or number % 1000 == 2
     is_wrong = is_unlucky and number not in asked
     asked.add(number)
-    return classify(number + 1 if is_wrong else number)
+    return classify(number + 10 if is_wrong else number)
 
 
 def with_jitter(output, expected):
