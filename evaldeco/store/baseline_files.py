@@ -122,7 +122,7 @@ def run_from_baseline(text: str, name: str) -> RunInMemory:
         for row in rows:
             if row.id in errors and not row.has_error:
                 row.trials[0].error = Failure("", "the task failed")
-        evals.append(EvalRows(definition, rows, each.metric_stats))
+        evals.append(EvalRows(definition, rows, each.metric_stats, models={}))
     run = Run(name, "complete", note=baseline.note, partial=baseline.partial)
     return rebuilt_run(run, evals, has_outputs=False)
 

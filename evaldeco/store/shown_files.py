@@ -29,6 +29,7 @@ def run_from_shown(text: str) -> RunInMemory:
         duration_ms=shown.duration_ms,
         partial="a file with some of the rows" if lacks_rows else shown.partial,
         git=shown.git,
+        origin=shown.origin,
         rechecked={each.name: each.rechecked for each in shown.evals if each.rechecked},
         metric_tests={name: each.tests for name, each in metrics.items() if each.tests},
         rechecks_both_sides=any(each.rechecks_both_sides for each in shown.evals),
@@ -40,7 +41,7 @@ def run_from_shown(text: str) -> RunInMemory:
     for each in shown.evals:
         definition = _shown_definition(each, metrics[each.name].infos)
         rows = [_shown_row(*numbered) for numbered in enumerate(each.results)]
-        evals.append(EvalRows(definition, rows, metrics[each.name].stats))
+        evals.append(EvalRows(definition, rows, metrics[each.name].stats, each.models))
         rechecks[each.name] = {
             position: _shown_trials(row.rechecks, first_number=each.trials)
             for position, row in enumerate(each.results)
