@@ -9,7 +9,7 @@ from evaldeco.analysis.correction import corrected_pass_rate, labelled_pass_rate
 from evaldeco.analysis.grading import decode_scores, passes, scores_by
 from evaldeco.analysis.rates import PairCounts, Rate, matching_rate, rate
 from evaldeco.analysis.sampling import Draw, RandomSample, drawing_order, drawn_trial, random_sample
-from evaldeco.records.labels import EvalLabels, Label, Verdict, label_of
+from evaldeco.records.labels import EvalLabels, Label, PassOrFail, label_of
 from evaldeco.records.rows import RowResult, RowScores, Trial, reason_in
 from evaldeco.records.runs import EvalRecord, ScorerInfo
 from evaldeco.records.source import RunData
@@ -92,7 +92,7 @@ def labels_needed(sample: RandomSample, waiting: int) -> int:
     return max(MIN_SAMPLE, waiting) if sample.next else 1
 
 
-def verdict_of(scorer: ScorerInfo, trial: Trial) -> Verdict | None:
+def verdict_of(scorer: ScorerInfo, trial: Trial) -> PassOrFail | None:
     """Return the scorer's verdict, or None where it skipped the output or had an error."""
     if (score := trial.scores.get(scorer.name)) is None:
         return None

@@ -11,8 +11,6 @@ from evaldeco.analysis.changes import (
     ScorerChange,
     Standing,
     compare_evals,
-    movement,
-    paired_scores,
 )
 from evaldeco.analysis.coverage import Gap, gaps, is_beyond_doubt, is_left_out
 from evaldeco.analysis.grading import ROUNDING, mean
@@ -31,16 +29,6 @@ from evaldeco.dsl.options import Gate
 from evaldeco.records.rows import Trial
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunScores
-
-__all__ = [
-    "Comparison",
-    "EvalChange",
-    "RowChange",
-    "ScorerChange",
-    "compare_runs",
-    "movement",
-    "paired_scores",
-]
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ LEAST_MOVE = 0.1
 """A smaller move is marked only if it crosses a threshold, so that jitter cannot bury a break."""
 
 
-class Reading(NamedTuple):
+class ScoresInRun(NamedTuple):
     """One row had these mean scores in one run."""
 
     run_id: str
@@ -22,7 +22,7 @@ class Reading(NamedTuple):
     """That run made the output, where this one only rescored or resumed it."""
 
 
-def moves_along(readings: Iterable[Reading]) -> Iterator[Move]:
+def moves_along(readings: Iterable[ScoresInRun]) -> Iterator[Move]:
     """Yield the row's move in each run, oldest first.
 
     A score is set against the level that its scorer had after its last marked move. So a run in
@@ -47,7 +47,7 @@ def moves_along(readings: Iterable[Reading]) -> Iterator[Move]:
         yield move
 
 
-def _move_from(levels: dict[str, float], reading: Reading) -> Move:
+def _move_from(levels: dict[str, float], reading: ScoresInRun) -> Move:
     moves = []
     for scorer in reading.scorers:
         if scorer.name in levels and scorer.name in reading.means:

@@ -1,4 +1,4 @@
-"""An eval's rows without their text: enough to count, filter, sort and group them."""
+"""Index an eval's rows without their text, so as to count, filter, sort and group them."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from evaldeco.analysis.compare import EvalChange, RowChange
+from evaldeco.analysis.changes import EvalChange, RowChange
 from evaldeco.analysis.grading import ROUNDING, decode_scores, grade, mean
 from evaldeco.analysis.outcomes import ChangeKind, Move, kind_of, move_of
 from evaldeco.records.rows import Grade, RowScores
@@ -45,11 +45,11 @@ def index_rows(scorers: Sequence[ScorerInfo], rows: Iterable[RowScores]) -> list
 class RowIndex:
     rows: list[IndexedRow]
     change: EvalChange | None = None
-    """The comparison with the baseline, where that has this eval."""
+    """The eval is compared with the baseline, where that has it."""
 
     @cached_property
     def earlier(self) -> dict[int, RowScores]:
-        """The baseline's row for each position in this run."""
+        """Return the baseline's row for each position in this run."""
         return {new.position: old for old, new in self.change.pairing.pairs} if self.change else {}
 
     @cached_property
@@ -70,7 +70,7 @@ class RowIndex:
 
     @cached_property
     def tabs(self) -> dict[str, list[IndexedRow]]:
-        """The rows of each tab, in dataset order. Under `broke`, confirmed rows come first."""
+        """Return each tab's rows in dataset order. Under `broke`, confirmed rows come first."""
         rows, kinds = self.rows, self._kinds
         confirmed = {at for at, row in self._moved.items() if row.standing == "confirmed"}
         of_kind = defaultdict(list)

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from evaldeco.analysis.compare import EvalChange, RowChange
+from evaldeco.analysis.changes import EvalChange, RowChange
 from evaldeco.analysis.outcomes import move_of, telling_trial
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import ScorerInfo

@@ -9,7 +9,7 @@ from evaldeco.cli.output import Stdout, print_stderr
 from evaldeco.cli.parameters import REF, TEXT, database_option
 from evaldeco.config import find_project
 from evaldeco.errors import EvaldecoError, short_path
-from evaldeco.records.labels import Verdict, output_hash
+from evaldeco.records.labels import PassOrFail, output_hash
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.runs import Run
 from evaldeco.records.source import RunData
@@ -32,7 +32,7 @@ from evaldeco.store.labels import LabelFile, run_to_label
 def command(
     ref: str,
     row_name: str | None,
-    verdict: Verdict | None,
+    verdict: PassOrFail | None,
     name: str | None,
     number: int | None,
     comment: str | None,

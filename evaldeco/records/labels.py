@@ -12,7 +12,7 @@ from evaldeco.records.rows import EXPECTED_DIGEST_LENGTH, RowResult, Trial
 
 LABELS_FILE = "evaldeco.labels.jsonl"
 
-Verdict = Literal["pass", "fail"]
+PassOrFail = Literal["pass", "fail"]
 
 
 class Label(Struct, frozen=True, kw_only=True):
@@ -22,7 +22,7 @@ class Label(Struct, frozen=True, kw_only=True):
     row: str
     output: str
     """The output is named by its `output_hash`."""
-    verdict: Verdict
+    verdict: PassOrFail
     comment: str = ""
     by: str = ""
     random: bool = False

@@ -83,7 +83,7 @@ class Totals(Struct, frozen=True):
     reused: int = 0
     dataset_fingerprint: str = ""
     metrics: dict[str, MetricStats] = {}
-    """These are filled in once all of the eval's rows have run."""
+    """The metrics are filled in once all of the eval's rows have run."""
     simulator_spend: Spend | None = None
     short: int | None = None
     """So many rows have a grade that is short. The first release did not count them."""
@@ -129,12 +129,12 @@ class Selection(Struct, JsonObject, frozen=True, omit_defaults=True):
 
 
 class Gating(Struct, frozen=True, omit_defaults=True):
-    """This is how a run was held against its baseline, kept so that resuming it does the same."""
+    """A run keeps how it was held against its baseline, so that resuming it does the same."""
 
     gate: Gate | None = None
     max_rechecks: int | None = None
     commit: str | None = None
-    """This is the git revision that `--against` named, if it named one."""
+    """`--against` named this git revision, if it named one."""
 
 
 class Origin(Struct, JsonObject, frozen=True):

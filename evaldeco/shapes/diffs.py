@@ -7,8 +7,8 @@ from msgspec import Struct
 
 from evaldeco.analysis.advice import advice
 from evaldeco.analysis.call_changes import Part, call_changes
-from evaldeco.analysis.changes import Standing
-from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
+from evaldeco.analysis.changes import EvalChange, ScorerChange, Standing
+from evaldeco.analysis.compare import Comparison
 from evaldeco.analysis.gathering import gatherings
 from evaldeco.analysis.grading import grade_row
 from evaldeco.analysis.model_changes import model_changes

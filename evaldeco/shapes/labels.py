@@ -6,7 +6,7 @@ from evaldeco.analysis.agreement import EvalAgreement, LabelledOutput, ScorerAgr
 from evaldeco.analysis.rates import Rate
 from evaldeco.analysis.sampling import Draw
 from evaldeco.records.json_object import JsonObject
-from evaldeco.records.labels import Verdict
+from evaldeco.records.labels import PassOrFail
 from evaldeco.records.rows import NULL
 from evaldeco.shapes.rows import UserValue
 
@@ -19,7 +19,7 @@ class RateShape(Struct, JsonObject):
 class LabelShape(Struct, JsonObject):
     id: str
     trial: int
-    label: Verdict
+    label: PassOrFail
     comment: str
     by: str
     random: bool

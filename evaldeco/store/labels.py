@@ -12,7 +12,14 @@ from msgspec.structs import astuple, replace
 
 from evaldeco.errors import EvaldecoError, short_path
 from evaldeco.provenance.git import user_name
-from evaldeco.records.labels import LABELS_FILE, EvalLabels, Label, Verdict, label_of, output_hash
+from evaldeco.records.labels import (
+    LABELS_FILE,
+    EvalLabels,
+    Label,
+    PassOrFail,
+    label_of,
+    output_hash,
+)
 from evaldeco.records.rows import RowResult, Trial
 from evaldeco.records.source import RunData
 from evaldeco.store.history import History
@@ -53,7 +60,7 @@ class LabelFile:
         eval_name: str,
         row: RowResult,
         trial: Trial,
-        verdict: Verdict,
+        verdict: PassOrFail,
         *,
         comment: str | None = None,
         by: str | None = None,

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from evaldeco.analysis.call_changes import call_changes
-from evaldeco.analysis.compare import EvalChange, RowChange
+from evaldeco.analysis.changes import EvalChange, RowChange
 from evaldeco.analysis.grading import grade, grade_row
 from evaldeco.analysis.outcomes import Move, move_of, telling_trial
 from evaldeco.analysis.sides import both_sides

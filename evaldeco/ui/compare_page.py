@@ -3,7 +3,8 @@
 from collections import defaultdict
 from typing import Any
 
-from evaldeco.analysis.compare import Comparison, EvalChange, RowChange
+from evaldeco.analysis.changes import EvalChange, RowChange
+from evaldeco.analysis.compare import Comparison
 from evaldeco.analysis.gathering import Gathering, gatherings
 from evaldeco.analysis.outcomes import rows_by_kind
 from evaldeco.records.runs import Run

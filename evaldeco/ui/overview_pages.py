@@ -3,7 +3,7 @@
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from evaldeco.analysis.compare import EvalChange
+from evaldeco.analysis.changes import EvalChange
 from evaldeco.errors import EvaldecoError
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.store import browsing

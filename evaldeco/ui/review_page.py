@@ -10,7 +10,7 @@ from evaldeco.analysis.agreement import verdict_of
 from evaldeco.analysis.outcomes import telling_trial
 from evaldeco.analysis.sampling import Draw, drawing_order, draws, random_sample
 from evaldeco.errors import EvaldecoError
-from evaldeco.records.labels import Label, Verdict, label_of
+from evaldeco.records.labels import Label, PassOrFail, label_of
 from evaldeco.records.rows import ABSENT, RowResult, Trial
 from evaldeco.records.runs import EvalRecord, Run
 from evaldeco.store.labels import MAX_COMMENT_LENGTH
@@ -21,7 +21,7 @@ from evaldeco.ui.row_page import find_row, trail_of
 from evaldeco.ui.trails import Trail
 from evaldeco.ui.visit import Visit
 
-_VERDICTS: dict[str, Verdict] = {"pass": "pass", "fail": "fail"}
+_VERDICTS: dict[str, PassOrFail] = {"pass": "pass", "fail": "fail"}
 
 
 class Subject(NamedTuple):

@@ -10,7 +10,7 @@ import msgspec
 
 from evaldeco.analysis.grading import decode_scores, grade
 from evaldeco.analysis.outcomes import Move
-from evaldeco.analysis.row_history import Reading, moves_along
+from evaldeco.analysis.row_history import ScoresInRun, moves_along
 from evaldeco.records.rows import Grade
 from evaldeco.records.runs import EvalDefinition, Run, ScorerInfo
 from evaldeco.store.browsing import Appearance
@@ -38,7 +38,7 @@ def events_of(appearances: list[Appearance], run: Run, every: bool) -> list[Even
         grade(scorers_of(s.definition), decode_scores(s.scores), s.error) for s in appearances
     ]
     readings = [
-        Reading(
+        ScoresInRun(
             seen.run.run_id,
             seen.digest,
             scorers_of(seen.definition),

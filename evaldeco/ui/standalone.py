@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from evaldeco.analysis.compare import EvalChange, compare_runs
+from evaldeco.analysis.changes import EvalChange
+from evaldeco.analysis.compare import compare_runs
 from evaldeco.analysis.gathering import gatherings
 from evaldeco.analysis.outcomes import rows_by_kind
 from evaldeco.analysis.row_index import RowIndex, index_of

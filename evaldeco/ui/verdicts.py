@@ -3,8 +3,8 @@
 from collections import Counter
 from typing import NamedTuple
 
-from evaldeco.analysis.changes import movement
-from evaldeco.analysis.compare import Comparison, EvalChange, ScorerChange
+from evaldeco.analysis.changes import EvalChange, ScorerChange, movement
+from evaldeco.analysis.compare import Comparison
 from evaldeco.analysis.outcomes import kind_of
 from evaldeco.records.runs import Run
 from evaldeco.reports.variants_report import choice_headline, choice_text
