@@ -103,7 +103,7 @@ def _scorer_gaps(
     if scorer.built_in_revised and scorer.regressed:
         cause = f"{subject} fell, and this release of evaldeco scores it differently"
         yield Gap(cause, _rescore_advice(comparison))
-    if scorer.unexplained:
+    if scorer.unexplained and not scorer.code_changed:  # A changed scorer gets no rechecks.
         cause = f"the rechecks ended with {scorer.unexplained:,} of the falls in {subject} open"
         yield Gap(cause, _MORE_RECHECKS)
 

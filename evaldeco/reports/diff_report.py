@@ -215,6 +215,8 @@ def _row(
         moves = f"{row.scorer} {verdict_wording.evidence_text(row)}"
     rose = Phrase("Fixed" if row.standing in (None, "confirmed") else "Rose", "good")
     word = _ROW_WORDS[row.standing] if row.fall else rose
+    if all(change.scorers[name].code_changed for name in row.moves):  # The app may not have moved.
+        word = Phrase("Fell" if row.fall else "Rose", "warning")
     if change.is_between_variants:
         word = Phrase("Worse", "bad") if row.fall else Phrase("Better", "good")
     yield line(word, f" {change.label} row {new.row.id}: {moves}")

@@ -10,6 +10,8 @@ from evaldeco.reports.wording import counted, p_text, score_text
 def moves_text(change: ScorerChange) -> str:
     if change.is_between_variants:
         return f"{change.broke:,} worse, {change.fixed:,} better"
+    if change.code_changed:
+        return f"{change.broke:,} fell, {change.fixed:,} rose"
     if change.confirmed_broke is None:
         return f"{change.broke:,} broke, {change.fixed:,} fixed"
     confirmed = f" ({change.confirmed_broke:,} confirmed)" if change.confirmed_broke else ""
@@ -18,6 +20,8 @@ def moves_text(change: ScorerChange) -> str:
 
 def verdict_tone(change: ScorerChange) -> Tone:
     """Return the verdict's tone. A drop that fails the gate but may be noise is a warning."""
+    if _was_measured_differently(change):
+        return "warning"
     if change.verdict == "regressed":
         return "bad"
     if change.verdict == "improved":
@@ -25,7 +29,14 @@ def verdict_tone(change: ScorerChange) -> Tone:
     return "warning" if change.regressed and not change.is_between_variants else "quiet"
 
 
+def _was_measured_differently(change: ScorerChange) -> bool:
+    """Say whether the scores moved under other code, so that the app may not be the cause."""
+    return change.code_changed and bool(change.test.moved) and not change.is_between_variants
+
+
 def verdict_text(change: ScorerChange) -> str:
+    if _was_measured_differently(change):
+        return "metric changed" if change.is_metric else "scorer changed"
     if change.is_between_variants and change.verdict in ("regressed", "improved"):
         return "worse" if change.verdict == "regressed" else "better"
     if change.regressed and change.verdict != "regressed" and not change.is_between_variants:

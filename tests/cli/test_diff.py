@@ -137,6 +137,17 @@ def test_a_changed_scorer_points_to_rescore(project, run):
     assert "evaldeco rescore" in project.cli("diff", "v", "--format", "markdown", exit=2).stdout
 
 
+def test_a_changed_scorer_is_not_reported_as_a_broken_app(project, run):
+    run("--note", "v")
+    write_eval(project, APP.replace("output == expected", "0.9 * (output == expected)"))
+    rescored = project.cli("rescore").stdout
+    table = project.cli("diff", "v", "--format", "table", exit=2).stdout
+    gated = project.cli("run", "--against", "v", exit=2).stdout
+    for report in (rescored, table, gated):
+        assert re.search(r"scorer changed: \d+ fell, 0 rose", report)
+        assert not re.search("broke|regressed|not rechecked|--max-rechecks", report, re.IGNORECASE)
+
+
 def test_against_runs_and_gates_in_one_command(project):
     write_eval(
         project,
