@@ -63,8 +63,9 @@ class _Bisection:
         if self._good in self._fresh_ends:  # It passed these a moment ago, so nothing has drifted.
             found.flaky, found.failing_at_good = found.flaky + found.failing_at_good, []
         if found.broken:
-            commits = counted(len(self._line.commits) - 1, "commit")
-            self._say(f"Searching {commits} for {counted(len(found.broken), 'broken row')}.")
+            commits = counted(sum(c is not WORKING_TREE for c in self._line.commits[1:]), "commit")
+            places = f"{commits} and the working tree" if self._bad is WORKING_TREE else commits
+            self._say(f"Searching {places} for {counted(len(found.broken), 'broken row')}.")
         rows_by_breakage = defaultdict(list)
         for row, breakage in self._locate(self._line, found.broken).items():
             rows_by_breakage[breakage].append(row)

@@ -99,7 +99,7 @@ class Probes:
         commit, say = self._commits[commit_id], self._revisions.caller.say
         is_new = not any(self._trials[commit_id, row] for row in rows)
         app = self.app(commit)
-        label = f"{commit.short_id} {commit.subject}".strip()
+        label = f"{commit.short_id} {commit.subject}" if commit.id else "The working tree"
         if not any(map(app.can_run, self.plans.values())):
             reason = next(
                 filter(None, map(app.obstacle, self.plans.values())), "It has no such eval."

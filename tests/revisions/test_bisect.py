@@ -42,6 +42,15 @@ def test_rows_that_broke_at_different_commits_are_told_apart(simple):
     assert "Give GOOD first" in simple.cli("bisect", "main", "good", exit=2).stderr
 
 
+def test_a_clean_working_tree_is_not_counted_as_a_commit(simple):
+    simple.git("tag", "good")
+    simple.app(1)
+    simple.commit("Break one")
+    progress = simple.cli("bisect", "good").stderr
+    assert "Searching 1 commit and the working tree for 1 broken row." in progress
+    assert "Uncommitted" not in progress
+
+
 def test_the_search_goes_into_a_merged_branch(simple):
     simple.git("tag", "good")
     simple.git("switch", "--quiet", "--create", "feature")
