@@ -49,8 +49,9 @@ def dry_run(
     if output.wants_json:
         output.stdout.json(shape)
     else:
-        sentences = map(line, [_calls_text(shape, base), _estimates_text(evals)])
-        output.stdout.show([_table(evals), *load_error_blocks(errors), BLANK, *sentences])
+        blocks = [_table(evals), *load_error_blocks(errors), BLANK]
+        blocks += map(line, [_calls_text(shape, base), _estimates_text(evals)])
+        output.stdout.show(list(load_error_blocks(errors))[1:] if errors and not evals else blocks)
     sys.exit(Exit.FAILED if errors else Exit.OK)
 
 

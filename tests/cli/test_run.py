@@ -169,6 +169,12 @@ def test_a_dry_run_counts_calls_and_makes_none(project):
     assert not project.lines("calls") and not project.db.exists()
 
 
+def test_a_dry_run_that_loads_nothing_shows_only_the_error(project):
+    write_eval(project, "import no_such_module")
+    report = project.cli("run", "--dry-run", exit=1).stdout
+    assert report.startswith("Load error") and "--limit" not in report
+
+
 def test_params_make_an_eval_each_shown_best_first(project):
     write_eval(
         project,
