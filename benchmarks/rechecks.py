@@ -173,7 +173,7 @@ REPORTS = {
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=REPORTS)
-    parser.add_argument("--runs", type=int, default=1000, help="runs for each setting")
+    parser.add_argument("--runs", type=int, default=500, help="runs for each setting")
     options = parser.parse_args()
     for name in [options.only] if options.only else REPORTS:
         REPORTS[name](options.runs)

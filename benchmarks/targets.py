@@ -63,7 +63,7 @@ def run_sdk(bench: Bench) -> Iterator[Line]:
             server.kill()
     title = f"`run`, {work.rows:,} rows through `AsyncOpenAI`, with tokens recorded"
     yield speedup(title, times, _fastest_peer(times), 1)
-    yield speedup(title, times, "bare loop", 1 / 1.1)
+    yield speedup(title, times, "bare loop", 0.91)
 
 
 def memory(bench: Bench) -> Iterator[Line]:
