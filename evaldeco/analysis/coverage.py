@@ -1,6 +1,5 @@
 """A pass is earned: say where a run did not measure again what its baseline measured."""
 
-import re
 import shlex
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -62,10 +61,9 @@ def is_left_out(definition: EvalDefinition, selection: Selection) -> bool:
 
     A baseline of the first release names no file or tags, so any path or tag may leave it out.
     """
-    name, file = definition.name, PurePath(definition.file)
-    named = (name == each or _matches(each, name) for each in selection.patterns)
+    file = PurePath(definition.file)
     return bool(
-        (selection.patterns and not any(named))
+        not selection.picks_name(definition.name)
         or (selection.tags and set(selection.tags).isdisjoint(definition.tags))
         or (selection.paths and not any(map(file.is_relative_to, selection.paths)))
     )
@@ -75,13 +73,6 @@ def is_beyond_doubt(change: EvalChange, scorer: ScorerChange) -> bool:
     """Say whether the scorer regressed in a way that nothing missing could explain."""
     has_one_ruler = not (scorer.code_changed or scorer.built_in_revised)
     return scorer.regressed and has_one_ruler and not _lost_too_many(change, scorer)
-
-
-def _matches(pattern: str, name: str) -> bool:
-    try:
-        return re.search(pattern, name) is not None
-    except re.error:  # It is the name of an eval with params, and no regex.
-        return pattern in name
 
 
 def _lost_too_many(change: EvalChange, scorer: ScorerChange) -> bool:

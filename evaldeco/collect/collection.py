@@ -45,7 +45,8 @@ def collect(
     paths = [(root / path).resolve() for path in selection.paths] or default_paths
     if missing := [path for path in paths if not path.exists()]:
         raise EvaldecoError(f"There is no file or folder {short_path(missing[0])}.")
-    patterns = [_compiled(pattern) for pattern in selection.patterns]
+    for pattern in selection.patterns:
+        _check_pattern(pattern)
 
     load_env_file(root)
     identify_paths_from(root)
@@ -71,26 +72,22 @@ def collect(
     cases = [case for case in _once_each(registered) if _is_within(case, paths, files)]
     plans, plan_errors = plan_all(map(entered, cases), defaults, selection.options)
 
-    def is_named(name: str) -> bool:
-        return not patterns or name in selection.patterns or any(p.search(name) for p in patterns)
-
     def is_tagged(plan: Plan) -> bool:
         return not selection.tags or not set(selection.tags).isdisjoint(plan.settings.tags)
 
-    chosen = [plan for plan in plans if is_named(plan.name) and is_tagged(plan)]
-    errors += [error for error in plan_errors if is_named(error.eval or "")]
+    chosen = [plan for plan in plans if selection.picks_name(plan.name) and is_tagged(plan)]
+    errors += [error for error in plan_errors if selection.picks_name(error.eval or "")]
     if not chosen and not errors:
         raise EvaldecoError(_none_match(plans, selection) if plans else _none_found(paths))
     return Collected(chosen, list(dict.fromkeys(errors)), importer, reads, dict(os.environ))
 
 
-def _compiled(pattern: str) -> re.Pattern[str]:
+def _check_pattern(pattern: str) -> None:
     try:
-        return re.compile(pattern)
+        re.compile(pattern)
     except re.error as error:
-        if re.fullmatch(r".+\[.+=.*\]", pattern):  # The name of an eval with params.
-            return re.compile(re.escape(pattern))
-        raise EvaldecoError(f"The pattern {pattern!r} is not a regex: {error}.") from error
+        if not re.fullmatch(r".+\[.+=.*\]", pattern):  # The name of an eval with params is fine.
+            raise EvaldecoError(f"The pattern {pattern!r} is not a regex: {error}.") from error
 
 
 def _once_each(cases: Sequence[EvalCase]) -> list[EvalCase]:

@@ -1,5 +1,6 @@
 """Define what is known of a run and its evals without reading their rows."""
 
+import re
 from typing import Any, Literal
 
 from msgspec import Struct, field
@@ -126,6 +127,17 @@ class Selection(Struct, JsonObject, frozen=True, omit_defaults=True):
     failed: str | None = None
     options: dict[str, Any] = {}
     allow_missing: bool = False
+
+    def picks_name(self, eval_name: str) -> bool:
+        """Say whether the patterns let an eval of this name through."""
+        return not self.patterns or any(_matches(each, eval_name) for each in self.patterns)
+
+
+def _matches(pattern: str, name: str) -> bool:
+    try:
+        return pattern == name or re.search(pattern, name) is not None
+    except re.error:  # It is the name of an eval with params, and no regex.
+        return pattern in name
 
 
 class Gating(Struct, frozen=True, omit_defaults=True):
